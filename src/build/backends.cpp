@@ -22,8 +22,8 @@ std::string mount(const fs::path& path, bool writable) {
 // Mounting the host's system folders would hide the image's own compiler and C library.
 void refuse_system_folder(const fs::path& path) {
   const std::string text = path.string() + "/";
-  if (text.starts_with("/usr/lib") || text.starts_with("/usr/include/") || text.starts_with("/usr/bin/") ||
-      text.starts_with("/lib")) {
+  constexpr std::array system_folders = {"/usr/lib", "/usr/include/", "/usr/bin/", "/lib/", "/lib64/"};
+  if (std::ranges::any_of(system_folders, [&](const char* folder) { return text.starts_with(folder); })) {
     throw Unavailable("libraries installed under /usr cannot be mounted in a container; use --backend host");
   }
 }

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "inspect/dynamic_section.hpp"
+#include "inspect/elf.hpp"
 
 namespace matrix {
 namespace {
@@ -87,10 +88,9 @@ std::vector<ShippedPath> shipped_files(Store& store, std::vector<ShippedPath> ow
   check_drops(trees.cudnn, profile);
   Closure closure(trees, profile);
   for (const auto& binary : own) {
-    if (read_file(binary.file, 4) != "\177ELF") continue;
-    const Recipe recipe{
-        "measures", "dependencies", {{"file", file_stamp(binary.file)}, {"driver", driver_identity()}}};
-    const auto section = store.remember(recipe, [&] { return read_dynamic_section(binary.file); });
+    if (!is_elf_file(binary.file)) continue;
+    const auto section = store.remember(measure_of("dependencies", {binary.file}),
+                                        [&] { return read_dynamic_section(binary.file); });
     SharedLibrary library{binary.name, binary.file, section.needed, section.named};
     // A static cuBLAS holds its own library's name.
     if (profile.cublas != LinkMode::dynamic)

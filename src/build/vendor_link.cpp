@@ -12,18 +12,6 @@ std::vector<fs::path> real_files(const std::vector<fs::path>& links) {
   return files;
 }
 
-std::string stamps_of(const std::vector<fs::path>& files) {
-  std::string stamps;
-  for (const auto& file : files) stamps += file_stamp(fs::canonical(file)) + "\n";
-  return stamps;
-}
-
-std::string names_of_gpus(const std::vector<Arch>& gpus) {
-  std::string names;
-  for (const Arch gpu : gpus) names += gpu.name() + " ";
-  return names;
-}
-
 LinkedLibrary cudnn_of(const Tree& tree, LinkMode mode) {
   LinkedLibrary cudnn{"cudnn", mode};
   for (const auto& library : tree.libraries) cudnn.references.emplace_back(library.file);
@@ -65,12 +53,8 @@ fs::path pruned(Workshop& workshop, const Tree& cuda, const fs::path& archive,
 }
 
 std::vector<fs::path> orphans(Store& store, const LinkedLibrary& library, const std::vector<Arch>& gpus) {
-  const Recipe choice{"measures",
-                      "orphans-" + library.name,
-                      {{"archives", stamps_of(library.archives)},
-                       {"references", stamps_of(library.references)},
-                       {"gpus", names_of_gpus(gpus)},
-                       {"driver", driver_identity()}}};
+  Recipe choice = measure_of("orphans-" + library.name, library.archives, as_json(gpus));
+  choice.inputs["references"] = stamps_of(library.references);
   const auto members = store.remember(choice, [&] { return minimal_members(library, gpus); });
   // Named by the choice alone, so that a new driver which chooses the same causes no new link.
   const Recipe recipe{

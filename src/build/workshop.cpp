@@ -58,7 +58,7 @@ std::string Workshop::first_line_of(const std::vector<std::string>& arguments, c
   std::string identity = backend_.image();
   if (identity.empty()) {
     for (const auto& name : {compiler_, program}) {
-      if (const auto file = find_program(name)) identity += file_stamp(fs::canonical(*file));
+      if (const auto file = find_program(name)) identity += file_stamp(*file);
     }
   }
   return store_.remember(

@@ -8,7 +8,6 @@
 #include <chrono>
 #include <set>
 #include <span>
-#include <thread>
 
 #include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
@@ -28,14 +27,6 @@ constexpr double first_pause_seconds = 2;
 // How many of the longest pauses Slurm may stay silent, or turn away a single job, before the driver gives
 // up.
 constexpr double patience = 30;
-
-void pause_for(double seconds) {
-  const auto end = Clock::now() + Seconds(seconds);
-  while (Clock::now() < end) {
-    throw_if_interrupted();
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  }
-}
 
 // The time since a state of affairs was first seen.
 class Stopwatch {
@@ -78,7 +69,7 @@ class Watch {
       settings_.save_ledger();
       show_progress();
       if (count(JobState::waiting) + count(JobState::queued) == 0) return;
-      pause_for(std::min(pause, spec_.poll_seconds));
+      sleep_unless_interrupted(std::min(pause, spec_.poll_seconds));
     }
   }
 

@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "judge/kernel_roles.hpp"
+#include "model/library_name.hpp"
 #include "report/wording.hpp"
 #include "support/enum_names.hpp"
 #include "support/units.hpp"
@@ -125,7 +126,7 @@ std::string file_changes_text(const Size& before, const Size& after) {
   std::map<std::string, std::pair<int64_t, std::string>> by_stem;
   const auto add = [&](const Size& size, int sign) {
     for (const auto& file : size.files) {
-      auto& [change, name] = by_stem[file.name.substr(0, file.name.find(".so"))];
+      auto& [change, name] = by_stem[library_stem(file.name)];
       change += sign * static_cast<int64_t>(file.bytes);
       name = file.name;
     }

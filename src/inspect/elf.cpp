@@ -1,5 +1,7 @@
 #include "inspect/elf.hpp"
 
+#include "support/files.hpp"
+
 namespace matrix {
 
 ElfSymbol ElfSymbols::operator[](size_t index) const {
@@ -15,6 +17,10 @@ ElfSymbol ElfSymbols::operator[](size_t index) const {
 
 bool is_elf(Bytes bytes) {
   return bytes.starts_with(ELFMAG);
+}
+
+bool is_elf_file(const fs::path& file) {
+  return is_elf(read_file(file, SELFMAG));
 }
 
 bool is_elf64(Bytes bytes) {

@@ -3,6 +3,7 @@
 // Types, flags and bindings are the constants of <elf.h>.
 #pragma once
 
+#include <filesystem>
 #include <string_view>
 #include <vector>
 
@@ -75,6 +76,7 @@ class ElfSymbols {
 };
 
 bool is_elf(Bytes bytes);
+bool is_elf_file(const std::filesystem::path& file);
 // 64-bit and little-endian, as is every platform of CUDA 10.2 and later.
 bool is_elf64(Bytes bytes);
 

@@ -6,17 +6,14 @@
 
 #include "judge/kernel_roles.hpp"
 #include "model/arch.hpp"
+#include "model/library_name.hpp"
 #include "support/units.hpp"
 
 namespace matrix {
 namespace {
 
-std::string stem_of(const std::string& library) {
-  return library.substr(0, library.find(".so"));
-}
-
 bool loaded(const GpuRun& run, const std::string& stem) {
-  return std::ranges::count(run.loaded_libraries, stem, stem_of) > 0;
+  return std::ranges::count(run.loaded_libraries, stem, library_stem) > 0;
 }
 
 // Whether two cases differ at most in how the algorithm is found.
@@ -55,7 +52,7 @@ class Diagnosis {
                 .kernels = wanted_names()};
     const Size size = fast_.cell.size.value_or(Size{});
     for (const ShippedFile& file : size.files) {
-      if (std::ranges::count(absent, stem_of(file.name)) == 0) continue;
+      if (std::ranges::count(absent, library_stem(file.name)) == 0) continue;
       cause.remedy_bytes = cause.remedy_bytes.value_or(0) + static_cast<int64_t>(file.bytes);
     }
     causes_.push_back(std::move(cause));

@@ -7,6 +7,7 @@
 #include "inspect/kernel_name.hpp"
 #include "link/kernel_fates.hpp"
 #include "link/minimal.hpp"
+#include "model/library_name.hpp"
 #include "support/enum_names.hpp"
 #include "support/files.hpp"
 #include "support/units.hpp"
@@ -39,15 +40,10 @@ std::vector<const Inventory*> pointers_to(const std::vector<Inventory>& inventor
   return pointers;
 }
 
-// "libcudnn_adv" for libcudnn_adv.so.9.10.1.
-std::string stem_of(const fs::path& shared_library) {
-  const std::string name = shared_library.filename();
-  return name.substr(0, name.find(".so"));
-}
-
 bool ships(const fs::path& reference, const BuiltCell& cell) {
-  return std::ranges::any_of(
-      cell.shipped, [&](const ShippedPath& file) { return stem_of(file.name) == stem_of(reference); });
+  return std::ranges::any_of(cell.shipped, [&](const ShippedPath& file) {
+    return library_stem(file.name) == library_stem(reference.filename());
+  });
 }
 
 void measure_dynamic(const LinkedLibrary& linked, const BuiltCell& cell, LibraryCoverage& coverage) {
@@ -66,34 +62,12 @@ void measure_dynamic(const LinkedLibrary& linked, const BuiltCell& cell, Library
   add_note(coverage, undecoded_note(pointers_to(references), no_archives));
 }
 
-// What the cell's options leave out on purpose.
-class Pruning {
- public:
-  Pruning(const LinkedLibrary& linked, const LinkProfile& profile, const std::vector<Arch>& gpus)
-      : drop_(profile.drop), minimal_gpus_(linked.mode == LinkMode::minimal ? gpus : std::vector<Arch>{}) {
-    for (const auto& arch : profile.archs) archs_.push_back(parse_arch(arch));
-  }
-
-  bool explains(Fate fate, const LibraryKernel& kernel, const StaticLibrary& library) const {
-    if (fate == Fate::present || kernel.holders.empty()) return false;
-    if (!kernel.runs_on_any(archs_)) return true;
-    if (fate == Fate::lost && !kernel.runs_on_any(minimal_gpus_)) return true;
-    return fate != Fate::jit_only && std::ranges::all_of(kernel.holders, [&](MemberId id) {
-             return dropped(library.members()[id].archive);
-           });
-  }
-
- private:
-  bool dropped(const fs::path& archive) const {
-    return std::ranges::any_of(drop_, [&](const std::string& part) {
-      return plain_word(archive.filename().string()).starts_with(plain_word("libcudnn_" + part + "_"));
-    });
-  }
-
-  std::vector<std::string> drop_;
-  std::vector<Arch> archs_;
-  std::vector<Arch> minimal_gpus_;
-};
+// Whether the cell's options leave the kernel out on purpose. For either list, no GPUs stands for all.
+bool is_pruned(const LibraryKernel& kernel, Fate fate, const std::vector<Arch>& archs,
+               const std::vector<Arch>& minimal_gpus) {
+  if (fate == Fate::present || kernel.holders.empty()) return false;
+  return !kernel.runs_on_any(archs) || (fate == Fate::lost && !kernel.runs_on_any(minimal_gpus));
+}
 
 // It is linked from whole archives, so it can lack only what was pruned and what they never had.
 void measure_relinked(const LinkedLibrary& linked, const BuiltCell& cell, LibraryCoverage& coverage) {
@@ -104,8 +78,7 @@ void measure_relinked(const LinkedLibrary& linked, const BuiltCell& cell, Librar
   const std::vector<Inventory> made = read_all(files);
   KernelSet shipped;
   for (const auto& inventory : made) shipped.add(inventory);
-  std::vector<Arch> archs;
-  for (const auto& arch : cell.link.archs) archs.push_back(parse_arch(arch));
+  const std::vector<Arch> archs = parse_archs(cell.link.archs);
   const std::vector<Inventory> references = read_all(linked.references);
   const StaticLibrary no_archives({}, {});
   for (const auto& kernel : list_kernels(references, no_archives)) {
@@ -144,12 +117,13 @@ void measure_static(const LinkedLibrary& linked, const BuiltCell& cell, const st
   const Inventory payload = read_inventory(cell.payload());
   LinkOutcome outcome{KernelSet(payload), library.members_in(cell.payload())};
   const size_t assumed = assume_registrars(linked, library, kernels, gpus, outcome);
-  const Pruning pruning(linked, cell.link, gpus);
+  const std::vector<Arch> archs = parse_archs(cell.link.archs);
+  const std::vector<Arch> minimal_gpus = linked.mode == LinkMode::minimal ? gpus : std::vector<Arch>();
 
   std::map<std::pair<Arch, MemberId>, LostKernels> lost;
   for (const auto& kernel : kernels) {
     Fate fate = fate_of(kernel, library, outcome);
-    if (pruning.explains(fate, kernel, library)) fate = Fate::pruned;
+    if (is_pruned(kernel, fate, archs, minimal_gpus)) fate = Fate::pruned;
     count(measure.coverage, kernel.arch, fate);
     if (fate != Fate::lost) continue;
     const MemberId id = culprit_of(kernel, library);

@@ -7,25 +7,13 @@
 #include "support/strings.hpp"
 
 namespace matrix {
-namespace {
-
-std::string escaped(std::string_view text, std::string_view special) {
-  std::string result;
-  for (const char c : text) {
-    if (special.find(c) != std::string_view::npos) result += '\\';
-    result += c;
-  }
-  return result;
-}
-
-}  // namespace
 
 std::string response_line(std::string_view word) {
-  return escaped(word, " \t\r\n'\"\\") + "\n";
+  return backslashed(word, " \t\r\n'\"\\") + "\n";
 }
 
 std::string cmake_text(std::string_view text) {
-  return "\"" + escaped(text, "\"\\$") + "\"";
+  return "\"" + backslashed(text, "\"\\$") + "\"";
 }
 
 fs::path write_response_file(const std::vector<ChosenMember>& members, const std::vector<fs::path>& archives,

@@ -1,10 +1,10 @@
 #include "link/minimal.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <set>
 
 #include "support/files.hpp"
+#include "support/strings.hpp"
 
 namespace matrix {
 namespace {
@@ -88,9 +88,7 @@ std::vector<ChosenMember> minimal_members(const LinkedLibrary& library, const st
 std::string object_name(size_t place, const ChosenMember& member) {
   // A member's name is untrusted, and need be neither unique nor short.
   constexpr size_t longest = 200;
-  std::string stem = fs::path(member.name).stem().string().substr(0, longest);
-  std::ranges::replace_if(
-      stem, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '-'; }, '_');
+  const std::string stem = safe_file_name(fs::path(member.name).stem().string().substr(0, longest));
   return fmt::format("{:03}-{}.o", place, stem);
 }
 

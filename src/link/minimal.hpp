@@ -25,8 +25,8 @@ struct ChosenMember {
   uint64_t bytes = 0;
 };
 
-// For link mode `minimal`, before any link. No GPUs stands for all. With `archs` or `drop`, give it the
-// archives that will be linked, so that the members are the pruned ones.
+// For link mode `minimal`, before any link. No GPUs stands for all. With `archs`, give it the archives
+// that will be linked, so that the members are the pruned ones.
 std::vector<ChosenMember> minimal_members(const LinkedLibrary& library, const std::vector<Arch>& gpus);
 
 // Writes the members into the folder, and returns the object files. They go before the archives on the link

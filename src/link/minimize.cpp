@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 
 #include "link/link_files.hpp"
+#include "model/library_name.hpp"
 #include "support/enum_names.hpp"
 #include "support/files.hpp"
 #include "support/process.hpp"
@@ -31,9 +32,9 @@ std::vector<fs::path> shared_libraries_beside(const fs::path& archive, const fs:
   std::map<std::string, std::set<fs::path>> versions;
   for (const auto& file : list_folder(fs::absolute(archive).parent_path())) {
     const std::string candidate = file.filename();
-    const std::string its_stem = candidate.substr(0, candidate.find(".so"));
+    const std::string its_stem = library_stem(candidate);
     const bool same = its_stem == stem || (stem == "libcudnn" && its_stem.starts_with("libcudnn_"));
-    if (same && its_stem != candidate && fs::is_regular_file(file) && is_elf(read_file(file, SELFMAG)) &&
+    if (same && its_stem != candidate && fs::is_regular_file(file) && is_elf_file(file) &&
         !fs::equivalent(file, binary)) {
       versions[its_stem].insert(fs::canonical(file));
     }

@@ -31,9 +31,8 @@ std::string members_text(const std::vector<AddedMember>& added) {
     if (member.registers > 0) reasons.push_back("registers " + count_of(member.registers, "kernel"));
     if (member.pulled_in_by) reasons.push_back("pulled in by " + *member.pulled_in_by);
     if (reasons.empty()) reasons.emplace_back("pulls in others");
-    table.rows.push_back({terminal_text(member.archive), terminal_text(member.name),
-                          format_bytes(member.bytes),
-                          terminal_text(fmt::format("{}", fmt::join(reasons, "; ")))});
+    table.rows.push_back(
+        {member.archive, member.name, format_bytes(member.bytes), fmt::to_string(fmt::join(reasons, "; "))});
   }
   return table.text() + "\n";
 }

@@ -45,6 +45,12 @@ Arch parse_arch(std::string_view text) {
                    spelling_hint(text, known));
 }
 
+std::vector<Arch> parse_archs(const std::vector<std::string>& names) {
+  std::vector<Arch> archs;
+  for (const auto& name : names) archs.push_back(parse_arch(name));
+  return archs;
+}
+
 bool cubin_runs_on(Arch cubin, Arch gpu) {
   if (cubin.suffix == 'a') return cubin.sm == gpu.sm;
   // The Tegra chips' cubins run on those chips alone.

@@ -3,6 +3,7 @@
 #include <compare>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace matrix {
 
@@ -20,6 +21,7 @@ struct Arch {
 
 // "sm_86", "SM86", "8.6", "86", "compute_90a", or a GPU's name such as "A100" (data/gpus.yaml).
 Arch parse_arch(std::string_view text);
+std::vector<Arch> parse_archs(const std::vector<std::string>& names);
 
 // Whether a GPU runs a cubin as it is, and whether its driver can compile PTX for it.
 bool cubin_runs_on(Arch cubin, Arch gpu);

@@ -100,7 +100,7 @@ void check_sources(const Store& store, NetworkOptions network, Component compone
       if (offers.empty()) throw Unavailable("it lists no version");
       checks.push_back(
           {name, Health::ok, fmt::format("{} to {}", offers.back().version, offers.front().version)});
-    } catch (const EnvironmentError& error) {
+    } catch (const std::exception& error) {
       checks.push_back({name, Health::limited, without_credentials(error.what()),
                         "check the proxy and mirror settings, or name your own copy with --source"});
     }

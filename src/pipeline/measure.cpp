@@ -8,12 +8,6 @@
 namespace matrix {
 namespace {
 
-Recipe measure_of(const std::string& what, const std::vector<fs::path>& files, const Json& settings = {}) {
-  Recipe recipe{"measures", what, {{"driver", driver_identity()}, {"settings", json_text(settings, -1)}}};
-  for (const auto& file : files) recipe.inputs["files"] += file_stamp(file) + "\n";
-  return recipe;
-}
-
 ShippedFile size_of(Store& store, const ShippedPath& shipped) {
   auto file = store.remember(measure_of("size", {shipped.file}, {shipped.name, shipped.library}),
                              [&] { return measure_file(shipped); });
@@ -32,7 +26,9 @@ LibraryMeasure coverage_of(Store& store, const LinkedLibrary& library, const Bui
   for (const auto& shipped : built.shipped) {
     if (shipped.library == (is_shared ? library.name : "payload")) files.push_back(shipped.file);
   }
-  const Json settings = is_shared ? Json() : Json{name_of(library.mode), as_json(built.link), matrix.gpus};
+  // Cells share the measure of the vendor's own libraries. What a relinked one lacks depends on `archs`.
+  const bool as_vendors = is_shared && !(built.link.relink && library.name == "cublas");
+  const Json settings = as_vendors ? Json() : Json{name_of(library.mode), as_json(built.link), matrix.gpus};
   return store.remember(measure_of("coverage-" + library.name, files, settings),
                         [&] { return measure_library(library, built, parse_archs(matrix.gpus)); });
 }

@@ -26,6 +26,13 @@ unsigned parallel_cells(const PlanOptions& options) {
       std::clamp<uint64_t>(usable_memory_bytes() / memory_for_a_link, 1, usable_cores()));
 }
 
+// A project may call nvcc, so each of its cells gets the tools.
+Provisioner resolve_sources(Plan& plan, const PlanOptions& options, Store& store) {
+  Provisioner provisioner(store, plan.matrix.sources, options.provision);
+  provisioner.resolve(plan.cells, plan.matrix.project.has_value());
+  return provisioner;
+}
+
 ChosenBackend backend_for(const Plan& plan, const PlanOptions& options, Store& store) {
   BackendWish wish{plan.matrix.backend, plan.matrix.image, {}, options.provision.network.offline};
   if (plan.matrix.project) wish.packages = project_packages(*plan.matrix.project, plan.cells);
@@ -36,9 +43,9 @@ ChosenBackend backend_for(const Plan& plan, const PlanOptions& options, Store& s
   return choose_backend(wish, store);
 }
 
-// Results are shared, so they name no folder of this machine.
-std::string without_local_paths(std::string text, const Store& store) {
-  text = replace_all(text, store.root().string(), "$STORE");
+// Results are shared, so they hold no credential and name no folder of this machine.
+std::string fit_to_share(std::string text, const Store& store) {
+  text = replace_all(without_credentials(text), store.root().string(), "$STORE");
   const auto home = environment_variable("HOME");
   return home && home->size() > 1 ? replace_all(text, *home + "/", "~/") : text;
 }
@@ -50,9 +57,9 @@ std::string reproducing_command(const Cell& cell, const MatrixFile& matrix, cons
   for (const auto& [axis, value] : cell.axes) words.insert(words.end(), {"--only", axis + "=" + value});
   for (const auto& source : options.sources) {
     const size_t value = source.find('=') + 1;
-    words.insert(words.end(),
-                 {"--source", source.substr(0, value) +
-                                  fs::path(without_credentials(source.substr(value))).filename().string()});
+    const auto folders_and_name = split(without_credentials(source.substr(value)), '/');
+    words.insert(words.end(), {"--source", source.substr(0, value) +
+                                               (folders_and_name.empty() ? "/" : folders_and_name.back())});
   }
   if (options.suite) words.insert(words.end(), {"--suite", fs::path(*options.suite).filename()});
   if (options.image) words.insert(words.end(), {"--image", *options.image});
@@ -91,7 +98,7 @@ void build_cell(size_t index, Cell& cell, const CellTrees& trees, const MatrixFi
     if (matrix.project) std::ranges::move(ignored_axes(cell, built), std::back_inserter(result.findings));
     build.built[index] = std::move(built);
   });
-  if (workshop) build.logs[index] = workshop->log();
+  if (workshop) build.logs[index] = without_credentials(workshop->log());
 }
 
 }  // namespace
@@ -117,15 +124,11 @@ Suite suite_of(const MatrixFile& matrix) {
 }
 
 std::vector<Download> resolve_plan(Plan& plan, const PlanOptions& options, Store& store) {
-  Provisioner provisioner(store, plan.matrix.sources, options.provision);
-  provisioner.resolve(plan.cells, plan.matrix.project.has_value());
-  return provisioner.downloads();
+  return resolve_sources(plan, options, store).downloads();
 }
 
 void fetch_plan(Plan& plan, const PlanOptions& options, Store& store) {
-  Provisioner provisioner(store, plan.matrix.sources, options.provision);
-  provisioner.resolve(plan.cells, plan.matrix.project.has_value());
-  provisioner.provide(plan.cells);
+  resolve_sources(plan, options, store).provide(plan.cells);
   if (std::ranges::none_of(plan.cells, &Cell::ok)) return;
   if (const auto chosen = backend_for(plan, options, store); !chosen.notice.empty())
     spdlog::info("{}", chosen.notice);
@@ -137,14 +140,12 @@ Build build_plan(Plan plan, const PlanOptions& options, Store& store) {
               std::vector<std::string>(cells.size())};
 
   const fs::path source = matrix.project ? stored_source(store, *matrix.project, matrix.file) : fs::path();
-  Provisioner provisioner(store, matrix.sources, options.provision);
-  provisioner.resolve(cells, matrix.project.has_value());
+  Provisioner provisioner = resolve_sources(plan, options, store);
   // Before the downloads, so that a missing engine is known at once.
   if (std::ranges::any_of(cells, &Cell::ok)) {
     auto [backend, notice] = backend_for(plan, options, store);
     build.backend = std::move(backend);
-    if (!notice.empty())
-      spdlog::warn("{}", build.results.notices.emplace_back(without_local_paths(notice, store)));
+    if (!notice.empty()) spdlog::warn("{}", build.results.notices.emplace_back(fit_to_share(notice, store)));
   }
   const auto trees = provisioner.provide(cells);
 
@@ -160,8 +161,8 @@ Build build_plan(Plan plan, const PlanOptions& options, Store& store) {
     std::tie(result.id, result.axes, result.link, result.baseline) =
         std::tie(cell.id, cell.axes, cell.link, cell.baseline);
     result.status = cell.status;
-    result.reason = without_local_paths(cell.reason, store);
-    result.provenance.link_line = without_local_paths(result.provenance.link_line, store);
+    result.reason = fit_to_share(cell.reason, store);
+    result.provenance.link_line = fit_to_share(result.provenance.link_line, store);
     result.provenance.reproduce = reproducing_command(cell, plan.matrix, options);
     if (cell.status == CellStatus::failed) {
       spdlog::error("{}: {}", cell.id, cell.reason);
@@ -185,7 +186,7 @@ void write_outputs(const Build& build, const fs::path& folder) {
     fs::path kept = folder / "earlier/1";
     for (int number = 2; fs::exists(kept); ++number) kept.replace_filename(std::to_string(number));
     fs::create_directories(kept);
-    for (const fs::path name : {"results.json", "report.html", "logs"}) {
+    for (const fs::path name : {"results.json", "report.html", "report.md", "junit.xml", "logs"}) {
       if (fs::exists(folder / name)) fs::rename(folder / name, kept / name);
     }
     spdlog::info("this run failed, so the report before it is kept in {}", kept.string());

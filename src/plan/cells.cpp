@@ -70,9 +70,7 @@ std::string cell_id(const Axes& axes, const std::vector<std::string>& order) {
   }
   const std::string exact = fmt::to_string(fmt::join(words, "-"));
   constexpr size_t longest = 120;
-  std::string id = exact.substr(0, longest);
-  std::ranges::replace_if(
-      id, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '-'; }, '_');
+  std::string id = safe_file_name(exact.substr(0, longest));
   if (id.empty() || std::isalnum(static_cast<unsigned char>(id[0])) == 0) id.insert(0, "_");
   // A suffix from the values, not a counter: an id must name the same cell in every run.
   return id == exact ? id : id + "-" + sha256(exact).substr(0, 6);
@@ -80,12 +78,10 @@ std::string cell_id(const Axes& axes, const std::vector<std::string>& order) {
 
 // A short version such as "9" may yet resolve to either side of a bound such as 9.11; it breaks a rule only
 // if every version that it could mean does.
-bool always_in_range(const std::string& typed, const std::optional<YamlNode>& range) {
-  if (!range) return true;
+bool always_in_range(const std::string& typed, std::string_view range) {
   Version newest = Version::of(typed);
   newest.parts.insert(newest.parts.end(), 3, std::numeric_limits<int>::max());
-  return !typed.empty() && version_in_range(Version::of(typed), range->text()) &&
-         version_in_range(newest, range->text());
+  return !typed.empty() && version_in_range(Version::of(typed), range) && version_in_range(newest, range);
 }
 
 void check_versions(Cell& cell, const MatrixFile& matrix, const YamlNode& rules) {
@@ -103,14 +99,15 @@ void check_versions(Cell& cell, const MatrixFile& matrix, const YamlNode& rules)
   }
   const std::string compression = cell.value("compress-mode");
   if (cell.ok() && !compression.empty() && compression != "default" &&
-      always_in_range(cell.value("cuda"), parse_yaml("<12.8", "")))
+      always_in_range(cell.value("cuda"), "<12.8"))
     cell.stop(CellStatus::skipped, "nvcc has --compress-mode from CUDA 12.8 on");
   for (const auto& rule : rules.items()) {
     if (rule.find("static") && cell.link.cudnn == LinkMode::dynamic) continue;
-    if (cell.ok() && always_in_range(cell.value("cuda"), rule.find("cuda")) &&
-        always_in_range(cell.value("cudnn"), rule.find("cudnn"))) {
+    const auto applies_to = [&](const char* axis) {
+      return !rule.find(axis) || always_in_range(cell.value(axis), rule.at(axis).text());
+    };
+    if (cell.ok() && applies_to("cuda") && applies_to("cudnn"))
       cell.stop(CellStatus::skipped, rule.at("rule").text());
-    }
   }
 }
 

@@ -211,12 +211,6 @@ std::vector<std::string> MatrixFile::axis_names() const {
   return names;
 }
 
-std::vector<Arch> parse_archs(const std::vector<std::string>& names) {
-  std::vector<Arch> archs;
-  for (const auto& name : names) archs.push_back(parse_arch(name));
-  return archs;
-}
-
 MatrixFile parse_matrix(const YamlNode& root, const fs::path& file) {
   root.allow_keys({"name", "axes", "links", "exclude", "include", "baseline", "suite", "gpus", "size_budget",
                    "sources", "backend", "image", "project", "gates", "slurm"});

@@ -59,9 +59,6 @@ struct MatrixFile {
 
 bool is_built_in_axis(const std::string& name);
 
-// For `gpus`, and a profile's `archs`.
-std::vector<Arch> parse_archs(const std::vector<std::string>& names);
-
 MatrixFile parse_matrix(const YamlNode& root, const std::filesystem::path& file);
 
 // Takes a path, or the name of a shipped matrix.

@@ -117,8 +117,8 @@ class ProjectTimer {
     const ProcessResult result = backend_->run(job);
     run_.seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     if (!result.ok()) {
-      const std::string said(
-          trim(last_lines(trim(result.errors).empty() ? result.output : result.errors, 5)));
+      const std::string said(trim(
+          without_credentials(last_lines(trim(result.errors).empty() ? result.output : result.errors, 5))));
       failure_ = fmt::format("its {} {}{}", what, result.ending(), said.empty() ? "" : ": " + said);
       return {};
     }

@@ -6,6 +6,7 @@
 #include "build/shipped.hpp"
 #include "build/vendor_link.hpp"
 #include "inspect/dynamic_section.hpp"
+#include "inspect/elf.hpp"
 #include "inspect/inventory.hpp"
 #include "link/coverage.hpp"
 #include "plan/build_axes.hpp"
@@ -23,10 +24,6 @@ constexpr const char* compiler_for_cuda_11 = "g++-11";
 
 bool is_cuda_11(const Cell& cell) {
   return Version::of(cell.value("cuda")).part(0) == 11;
-}
-
-bool is_elf_file(const fs::path& file) {
-  return is_elf(read_file(file, sizeof(Elf64_Ehdr)));
 }
 
 // What a build keeps, by names within its entry.

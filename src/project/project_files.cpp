@@ -21,8 +21,13 @@ void walk(const fs::path& root, const std::function<bool(const fs::path&)>& visi
   }
 }
 
+// By its first keys: a project may have a search.json of its own.
+bool is_search_result(const fs::path& file) {
+  return fs::is_regular_file(file) && matches_glob(R"({*"format":*"finished":*)", read_file(file, 64));
+}
+
 bool is_output_folder(const fs::path& folder) {
-  return fs::exists(folder / "CMakeCache.txt") || fs::exists(folder / "search.json") ||
+  return fs::exists(folder / "CMakeCache.txt") || is_search_result(folder / "search.json") ||
          fs::exists(folder / "slurm/ledger.json") ||
          (fs::exists(folder / "results.json") && fs::exists(folder / "report.html"));
 }

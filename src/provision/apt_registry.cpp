@@ -6,7 +6,6 @@
 #include "support/assets.hpp"
 #include "support/files.hpp"
 #include "support/hash.hpp"
-#include "support/package_reader.hpp"
 #include "support/process.hpp"
 
 namespace matrix {
@@ -57,9 +56,7 @@ std::optional<std::string> package_index(const std::string& mirror, const std::s
   if (!contains(*checksums, sha256_of_file(folder / "index")))
     throw EnvironmentError("{}{} does not match its release's checksum", without_credentials(base),
                            index_name);
-  std::string text;
-  for_each_decompressed_block(folder / "index", [&](std::string_view block) { text += block; });
-  return text;
+  return unpacked_text(folder / "index", base + index_name);
 }
 
 std::vector<OfferedFile> parse_index(const std::string& text) {

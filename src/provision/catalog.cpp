@@ -59,7 +59,7 @@ std::vector<Offer> Catalog::ask(SourceKind kind, Component component, const Vers
   std::vector<Offer> offers;
   try {
     offers = registry(kind).offers(component, wanted);
-  } catch (const EnvironmentError& error) {
+  } catch (const std::exception& error) {
     if (!cached || options_.refresh) throw;
     spdlog::warn("{}; using the last answer", error.what());
     return *cached;

@@ -141,8 +141,12 @@ class CondaRegistry final : public Registry {
       auto index = fetch_text(url + ".zst");
       if (!index) index = fetch_text(url);
       if (!index) throw EnvironmentError("{} does not exist", without_credentials(url));
-      for (const auto& group : package_groups(SourceKind::conda, component)) {
-        for (const auto& name : group.names) add_records(*index, subdir, name, component, records);
+      try {
+        for (const auto& group : package_groups(SourceKind::conda, component)) {
+          for (const auto& name : group.names) add_records(*index, subdir, name, component, records);
+        }
+      } catch (const Json::exception& error) {
+        throw EnvironmentError("{} cannot be read: {}", without_credentials(url), error.what());
       }
     }
     std::ranges::stable_sort(records, std::greater(), &Record::rank);

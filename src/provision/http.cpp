@@ -1,7 +1,5 @@
 #include "provision/http.hpp"
 
-#include <thread>
-
 #include <curl/curl.h>
 #include <fcntl.h>
 #include <spdlog/spdlog.h>
@@ -109,14 +107,6 @@ Attempt attempt_download(const std::string& url, const fs::path& file, Progress*
   return attempt;
 }
 
-void wait(double seconds) {
-  const auto end = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
-  while (std::chrono::steady_clock::now() < end) {
-    throw_if_interrupted();
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  }
-}
-
 Attempt download_with_retries(const std::string& url, const fs::path& file, Progress* progress) {
   fs::create_directories(file.parent_path());
   uint64_t furthest = 0;
@@ -135,7 +125,7 @@ Attempt download_with_retries(const std::string& url, const fs::path& file, Prog
     const double seconds = std::clamp(static_cast<double>(attempt.retry_after_seconds),
                                       0.125 * (1 << failures), longest_wait_seconds);
     spdlog::warn("{}: {}; trying again in {} s", url, attempt.cause, seconds);
-    wait(seconds);
+    sleep_unless_interrupted(seconds);
   }
 }
 
@@ -170,17 +160,26 @@ bool download_if_present(const std::string& url, const fs::path& file) {
   return attempt.code == CURLE_OK;
 }
 
-std::optional<std::string> fetch_text(const std::string& url) {
-  const TemporaryFolder folder;
-  if (!download_if_present(url, folder / "index")) return std::nullopt;
+std::string unpacked_text(const fs::path& file, const std::string& url) {
   std::string text;
-  if (fs::is_empty(folder / "index")) return text;
-  for_each_decompressed_block(folder / "index", [&](std::string_view block) {
+  if (fs::is_empty(file)) return text;
+  const auto add = [&](std::string_view block) {
     if (text.size() > max_index_bytes)
       throw EnvironmentError("{} unpacks to more than the limit of 2 GB", without_credentials(url));
     text += block;
-  });
+  };
+  try {
+    for_each_decompressed_block(file, add);
+  } catch (const InputError& error) {
+    throw EnvironmentError("{}", replace_all(error.what(), file.string(), without_credentials(url)));
+  }
   return text;
+}
+
+std::optional<std::string> fetch_text(const std::string& url) {
+  const TemporaryFolder folder;
+  if (!download_if_present(url, folder / "index")) return std::nullopt;
+  return unpacked_text(folder / "index", url);
 }
 
 std::string resolve_url(const std::string& base, const std::string& link) {

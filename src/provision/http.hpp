@@ -15,7 +15,10 @@ void download(const std::string& url, const std::filesystem::path& file, uint64_
 // For an index, which may not exist: false on 403, 404 and 410.
 bool download_if_present(const std::string& url, const std::filesystem::path& file);
 
-// The content, unpacked if it is compressed.
+// The content of a downloaded index, unpacked if it is compressed. `url` names it in errors.
+std::string unpacked_text(const std::filesystem::path& file, const std::string& url);
+
+// Both of those in one.
 std::optional<std::string> fetch_text(const std::string& url);
 
 // As a browser follows a link on the page `base`.

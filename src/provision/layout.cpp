@@ -89,11 +89,8 @@ std::optional<std::string> place_of_cuda(const std::vector<std::string>& parts) 
 }
 
 std::vector<fs::path> expand(const fs::path& folder, const std::string& pattern) {
-  std::string escaped;
-  for (const char c : folder.string())
-    escaped += contains("*?[\\", {&c, 1}) ? std::string{'\\', c} : std::string{c};
   glob_t found{};
-  glob((escaped + "/" + pattern).c_str(), 0, nullptr, &found);
+  glob((backslashed(folder.string(), "*?[\\") + "/" + pattern).c_str(), 0, nullptr, &found);
   std::vector<fs::path> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
   globfree(&found);
   return paths;
@@ -161,7 +158,9 @@ std::optional<std::string> place_of(Component component, const std::string& name
 
 FileMap files_in_folder(Component component, const fs::path& folder) {
   std::vector<fs::path> roots = {folder};
-  if (folder.filename().string().starts_with("lib")) roots.push_back(folder.parent_path());
+  // A shell completes a folder's name with a slash.
+  const fs::path named = folder.has_filename() ? folder : folder.parent_path();
+  if (named.filename().string().starts_with("lib")) roots.push_back(named.parent_path());
   for (const char* pattern : {"usr", "cuda", "nvidia/cudnn", "*-archive"}) {
     for (auto& below : expand(folder, pattern)) roots.push_back(std::move(below));
   }

@@ -1,7 +1,6 @@
 #include "provision/store.hpp"
 
 #include <cstring>
-#include <thread>
 
 #include <fcntl.h>
 #include <fmt/ranges.h>
@@ -50,10 +49,7 @@ bool try_lock(const FileDescriptor& file, const fs::path& entry, Lock lock, shor
 }
 
 void wait_for_lock(const FileDescriptor& file, const fs::path& entry, Lock lock, short type) {
-  while (!try_lock(file, entry, lock, type)) {
-    throw_if_interrupted();
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  }
+  while (!try_lock(file, entry, lock, type)) sleep_unless_interrupted(0.02);
 }
 
 uint32_t crc32_of(const fs::path& file) {
@@ -63,7 +59,7 @@ uint32_t crc32_of(const fs::path& file) {
 
 // All but the checksum; nothing if the file is gone.
 std::optional<StoredFile> look_at(const fs::path& folder, const std::string& name) {
-  struct stat status{};
+  struct stat status {};
   if (lstat((folder / name).c_str(), &status) != 0) return std::nullopt;
   if (S_ISLNK(status.st_mode)) return StoredFile{.name = name, .target = fs::read_symlink(folder / name)};
   return StoredFile{name, static_cast<uint64_t>(status.st_size),
@@ -160,9 +156,8 @@ Store::Store(const fs::path& root) {
 }
 
 fs::path Store::folder_of(const Recipe& recipe) const {
-  std::string label = recipe.label.substr(0, 120);
-  std::ranges::replace_if(
-      label, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '-'; }, '_');
+  constexpr size_t longest = 120;
+  const std::string label = safe_file_name(recipe.label.substr(0, longest));
   const std::string key = json_text(Json{recipe.kind, recipe.label, as_json(recipe.inputs)}, -1);
   return root_ / recipe.kind / (label + "-" + sha256(key).substr(0, hash_digits));
 }
@@ -273,9 +268,17 @@ Collected Store::collect_garbage(uint64_t max_bytes, bool dry_run) const {
   return collected;
 }
 
-std::string driver_identity() {
-  static const std::string identity = fmt::format("{} {:08x}", driver_version(), crc32_of(driver_path()));
-  return identity;
+std::string stamps_of(const std::vector<fs::path>& files) {
+  std::string stamps;
+  for (const auto& file : files) stamps += file_stamp(file) + "\n";
+  return stamps;
+}
+
+Recipe measure_of(const std::string& what, const std::vector<fs::path>& files, const Json& settings) {
+  static const std::string driver = fmt::format("{} {:08x}", driver_version(), crc32_of(driver_path()));
+  return {"measures",
+          what,
+          {{"driver", driver}, {"files", stamps_of(files)}, {"settings", json_text(settings, -1)}}};
 }
 
 }  // namespace matrix

@@ -72,7 +72,11 @@ class Store {
   std::set<fs::path> checked_;
 };
 
-// As a recipe's input, for what the driver works out itself: another build may work it out differently.
-std::string driver_identity();
+// As a recipe's input: changes when one of the files does.
+std::string stamps_of(const std::vector<fs::path>& files);
+
+// For what the driver works out from these files. Another build of it may work that out differently, so the
+// driver is among the inputs.
+Recipe measure_of(const std::string& what, const std::vector<fs::path>& files, const Json& settings = {});
 
 }  // namespace matrix

@@ -1,6 +1,7 @@
 #include "provision/tree.hpp"
 
 #include "inspect/dynamic_section.hpp"
+#include "inspect/elf.hpp"
 #include "support/hash.hpp"
 
 namespace matrix {
@@ -50,7 +51,7 @@ std::vector<SharedLibrary> read_libraries(Component component, const FileMap& fi
   std::set<fs::path> seen;
   for (const auto& [place, file] : files) {
     // A zip file stores a link as a small file that holds the target's name.
-    if (!is_shared_library(place) || !seen.insert(file).second || read_file(file, 4) != "\177ELF") continue;
+    if (!is_shared_library(place) || !seen.insert(file).second || !is_elf_file(file)) continue;
     auto section = read_dynamic_section(file);
     SharedLibrary library{section.soname.empty() ? file.filename().string() : section.soname, file,
                           section.needed};
@@ -65,14 +66,6 @@ std::vector<SharedLibrary> read_libraries(Component component, const FileMap& fi
 }
 
 }  // namespace
-
-std::string library_stem(const std::string& name) {
-  return name.substr(0, name.find(".so"));
-}
-
-std::string SharedLibrary::stem() const {
-  return library_stem(soname);
-}
 
 const SharedLibrary* Tree::library(const std::string& stem) const {
   const auto found = std::ranges::find(libraries, stem, &SharedLibrary::stem);

@@ -1,6 +1,7 @@
 // A toolkit or a cuDNN, ready to build with: a folder of links in the common layout.
 #pragma once
 
+#include "model/library_name.hpp"
 #include "model/results.hpp"
 #include "provision/layout.hpp"
 #include "provision/store.hpp"
@@ -16,11 +17,8 @@ struct SharedLibrary {
   // The libraries that it may dlopen, by stem.
   std::vector<std::string> named;
 
-  std::string stem() const;
+  std::string stem() const { return library_stem(soname); }
 };
-
-// "libcublasLt" from "libcublasLt.so.11".
-std::string library_stem(const std::string& name);
 
 struct Tree {
   Component component = Component::cuda;

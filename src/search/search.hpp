@@ -5,8 +5,7 @@
 //   2. Screen on probes, a few cheap cases: take the smallest link that passes, then leave out one library at
 //      a time, largest first, and keep each step that passes. A screen is one process, so it only rejects.
 //   3. Time the finalists on the whole suite, taking turns with the baseline. Only this accepts. If it
-//   rejects
-//      what the probes let through, the cases that showed the fault become probes, and step 2 starts again.
+//      rejects what the probes let through, the cases that showed it become probes, and step 2 starts again.
 // Step 2 is greedy: it makes one run for each library rather than one for each subset.
 //
 // The fields of SearchResult, and of what it holds, are the keys of search.json.

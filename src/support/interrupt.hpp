@@ -10,4 +10,6 @@ bool interrupt_requested();
 // Every long loop calls this.
 void throw_if_interrupted();
 
+void sleep_unless_interrupted(double seconds);
+
 }  // namespace matrix

@@ -31,6 +31,16 @@ size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+// Takes a URL from its "://" on.
+std::string hide_credentials(const std::string& url) {
+  // A password may hold a `/` that nobody escaped; only a number between the `:` and the `/` is a port.
+  static const std::regex user_and_password(R"(://([^/]{1,2000}|[^/:\[]{1,300}:(?!\d+/).{1,2000})@)");
+  static const std::regex path_token(R"((://[^/]{1,300})/t/[^/]{1,300})");
+  static const std::regex query(R"((://[^?]{1,2000})\?.{1,4000})");
+  const std::string without_user = std::regex_replace(url, user_and_password, "://***@");
+  return std::regex_replace(std::regex_replace(without_user, path_token, "$1/t/***"), query, "$1?***");
+}
+
 }  // namespace
 
 std::string lower(std::string_view text) {
@@ -73,7 +83,8 @@ std::string last_lines(std::string_view text, size_t count) {
 
 std::string plain_word(std::string_view word) {
   std::string plain = lower(trim(word));
-  std::ranges::replace_if(plain, [](char c) { return c == '_' || c == ' '; }, '-');
+  std::ranges::replace_if(
+      plain, [](char c) { return c == '_' || c == ' '; }, '-');
   return plain;
 }
 
@@ -96,6 +107,22 @@ std::string spelling_hint(std::string_view word, const std::vector<std::string>&
   return fmt::format("expected one of: {}", fmt::join(candidates, ", "));
 }
 
+std::string safe_file_name(std::string_view text) {
+  std::string name(text);
+  std::ranges::replace_if(
+      name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '-'; }, '_');
+  return name;
+}
+
+std::string backslashed(std::string_view text, std::string_view special) {
+  std::string result;
+  for (const char c : text) {
+    if (special.find(c) != std::string_view::npos) result += '\\';
+    result += c;
+  }
+  return result;
+}
+
 std::string shell_quote(std::string_view word) {
   const auto plain = [](unsigned char c) {
     return std::isalnum(c) != 0 ||
@@ -112,12 +139,14 @@ std::string shell_join(const std::vector<std::string>& words) {
 }
 
 std::string without_credentials(const std::string& text) {
-  if (!contains(text, "://")) return text;
-  static const std::regex user_and_password(R"(://[^/\s]{1,2000}@)");
-  static const std::regex path_token(R"((://[^/\s]{1,300})/t/[^/\s]{1,300})");
-  static const std::regex query(R"((://[^\s?]{1,2000})\?[^\s]{1,4000})");
-  const std::string without_user = std::regex_replace(text, user_and_password, "://***@");
-  return std::regex_replace(std::regex_replace(without_user, path_token, "$1/t/***"), query, "$1?***");
+  std::string result;
+  size_t done = 0;
+  for (size_t start = 0; (start = text.find("://", done)) != std::string::npos;) {
+    const size_t end = std::min(text.find_first_of(" \t\r\n", start), text.size());
+    result += text.substr(done, start - done) + hide_credentials(text.substr(start, end - start));
+    done = end;
+  }
+  return result + text.substr(done);
 }
 
 }  // namespace matrix

@@ -30,6 +30,11 @@ bool matches_glob(const std::string& pattern, const std::string& text);
 // "did you mean 'x'?" when a candidate is close, else "expected one of: x, y".
 std::string spelling_hint(std::string_view word, const std::vector<std::string>& candidates);
 
+// With `_` for each byte that is not a letter, a digit, `.` or `-`. Cell ids and store names depend on it.
+std::string safe_file_name(std::string_view text);
+
+// With a backslash before each of the `special` characters.
+std::string backslashed(std::string_view text, std::string_view special);
 std::string shell_quote(std::string_view word);
 std::string shell_join(const std::vector<std::string>& words);
 

@@ -59,17 +59,13 @@ std::string Table::markdown() const {
 
 std::string terminal_text(std::string_view text) {
   std::string result(text);
-  std::ranges::replace_if(result, [](unsigned char c) { return c < 0x20 || c == 0x7F; }, '?');
+  std::ranges::replace_if(
+      result, [](unsigned char c) { return c < 0x20 || c == 0x7F; }, '?');
   return result;
 }
 
 std::string markdown_text(std::string_view text) {
-  std::string result;
-  for (const char c : terminal_text(replace_all(text, "\n", " "))) {
-    if (contains("\\`*_[]<>|~&#$!@", std::string_view(&c, 1))) result += '\\';
-    result += c;
-  }
-  return result;
+  return backslashed(terminal_text(replace_all(text, "\n", " ")), "\\`*_[]<>|~&#$!@");
 }
 
 }  // namespace matrix

@@ -20,6 +20,16 @@ std::optional<Number> to_number(std::string_view typed) {
   return number;
 }
 
+// One for each character.
+std::string blanks_under(std::string_view text) {
+  std::string blanks;
+  for (const char byte : text) {
+    const bool continues_character = (byte & 0xC0) == 0x80;
+    if (!continues_character) blanks += byte == '\t' ? '\t' : ' ';
+  }
+  return blanks;
+}
+
 }  // namespace
 
 void YamlDocument::fail(int line, int column, std::string_view message) const {
@@ -28,16 +38,14 @@ void YamlDocument::fail(int line, int column, std::string_view message) const {
     source.remove_prefix(std::min(source.find('\n'), source.size() - 1) + 1);
   }
   source = source.substr(0, source.find('\n'));
+  const std::string before(source.substr(0, static_cast<size_t>(std::max(column, 0))));
+  // Before the line is cut down: half a URL no longer shows where its password is.
+  const std::string shown = without_credentials(std::string(source));
   constexpr size_t context = 100;
-  const size_t caret = std::min(static_cast<size_t>(std::max(column, 0)), source.size());
+  const size_t caret = std::min(without_credentials(before).size(), shown.size());
   const size_t first = caret > context ? caret - context : 0;
-  std::string indent;
-  for (const char byte : source.substr(first, caret - first)) {
-    const bool continues_character = (byte & 0xC0) == 0x80;
-    if (!continues_character) indent += byte == '\t' ? '\t' : ' ';
-  }
-  throw InputError("{}:{}:{}: {}\n  {}\n  {}^", file_name, line + 1, first + indent.size() + 1, message,
-                   without_credentials(std::string(source.substr(first, 2 * context))), indent);
+  throw InputError("{}:{}:{}: {}\n  {}\n  {}^", file_name, line + 1, blanks_under(before).size() + 1, message,
+                   shown.substr(first, 2 * context), blanks_under(shown.substr(first, caret - first)));
 }
 
 bool YamlNode::is_null() const {

@@ -50,6 +50,16 @@ TEST(Container, HasNoNetworkAndWritesOnlyItsEntry) {
   EXPECT_THAT(words, Contains(fmt::format("--user={}:{}", getuid(), getgid())));
 }
 
+TEST(Container, MountsNoSystemFolder) {
+  const auto reading = [](const char* folder) {
+    return ContainerBackend({"docker"}, "image", "sha256:1", "/store")
+        .arguments({{{"c++"}}, {folder}}, "name");
+  };
+  for (const char* folder : {"/usr/lib/x86_64-linux-gnu", "/usr/include", "/lib64"})
+    EXPECT_THAT(error_of<Unavailable>([&] { reading(folder); }), HasSubstr("--backend host")) << folder;
+  EXPECT_THAT(reading("/libraries/cudnn"), Contains(HasSubstr("source=/libraries/cudnn")));
+}
+
 TEST(Container, RootlessPodmanMapsTheUserItselfAndNamesGpusByCdi) {
   const Engine podman{.program = "podman", .podman = true, .rootless = true};
   const auto words = ContainerBackend(podman, "image", "sha256:1", "/store").arguments(job, "name");

@@ -1,5 +1,6 @@
 #include "model/results.hpp"
 #include "support/files.hpp"
+#include "support/strings.hpp"
 #include "testing/driver.hpp"
 #include "testing/errors.hpp"
 #include "testing/fixture.hpp"
@@ -10,11 +11,12 @@ namespace {
 class Project : public ::testing::Test {
  protected:
   // The report goes into the source folder, as it would for a user who stands there.
-  ProcessResult run(const std::string& matrix) {
+  ProcessResult run(const std::string& matrix, std::vector<std::string> flags = {}) {
     write_file(source / "matrix.yaml", matrix);
+    flags.insert(flags.begin(),
+                 {"run", source / "matrix.yaml", "--backend", "host", "--out", source / "report"});
     ProcessResult ran =
-        run_matrix({"run", source / "matrix.yaml", "--backend", "host", "--out", source / "report"},
-                   {{"MATRIX_CACHE", folder / "store"}, {"CXXFLAGS", "--the-shells-own"}});
+        run_matrix(flags, {{"MATRIX_CACHE", folder / "store"}, {"CXXFLAGS", "--the-shells-own"}});
     if (fs::exists(source / "report/results.json")) cells = read_results(source / "report").cells;
     return ran;
   }
@@ -75,6 +77,30 @@ project:
               ElementsAre(HasSubstr("its benchmark exited with status 1"), HasSubstr("error: no such thing"),
                           HasSubstr("matches 'app'; did you mean 'apq'?"),
                           HasSubstr("both a/app and b/app match"), ""));
+}
+
+TEST_F(Project, AFailedRunKeepsEachEarlierReportAndShowsNoPassword) {
+  const std::string matrix = R"(
+axes: {a: 1}
+project:
+  source: .
+  build: echo https://me:secret@mirror.example/ | tee app
+  artifacts: app
+)";
+  ASSERT_EQ(run(matrix).status, 0);
+  EXPECT_EQ(run(matrix + "  benchmark: {gpu: false, command: cat app; false}").status, 3);
+  EXPECT_THAT(cells.at(0).reason, HasSubstr("https://***@mirror.example/"));
+  for (const char* name : {"results.json", "report.html", "report.md", "junit.xml", "logs/a-1.log"})
+    EXPECT_TRUE(fs::exists(source / "report/earlier/1" / name)) << name;
+  for (const auto& file : list_files_below(source / "report"))
+    EXPECT_FALSE(contains(read_file(file), "me:secret")) << file;
+}
+
+TEST_F(Project, TheCommandThatReproducesACellNamesASourceWithoutItsFolder) {
+  run("axes: {cuda: 11.8}\nproject: {source: ., build: make, artifacts: app}",
+      {"--source", "cuda=" + (folder / "toolkit/").string()});
+  EXPECT_EQ(cells.at(0).provenance.reproduce,
+            "matrix run matrix.yaml --only cuda=11.8 --source cuda=toolkit");
 }
 
 TEST_F(Project, MistakesInTheMatrixAreShownInPlace) {
@@ -164,19 +190,43 @@ project:
   EXPECT_EQ(cells.at(1).timings.at(0).cases.at(0).name, "libcublas libcudnn libcublas");
 }
 
-// The stand-in's archives answer 2 where its shared libraries answer 1.
-TEST_F(Project, AProgramLinkedWithTheVendorsCublasRunsOnTheRelinkedOne) {
-  write_file(folder / "cuda/include/cuda_runtime_api.h", "#define CUDART_VERSION 11080\n");
-  write_file(folder / "cuda/bin/nvprune", "");
-  write_file(folder / "cuda/lib/libcudart_static.a", "!<arch>\n");
+// A stand-in, whose archives answer 2 where its shared libraries answer 1. Only those hold `device_code`.
+void make_cublas(const fs::path& cuda, const std::string& device_code = "") {
+  write_file(cuda / "include/cuda_runtime_api.h", "#define CUDART_VERSION 11080\n");
+  write_file(cuda / "bin/nvprune", "");
+  write_file(cuda / "lib/libcudart_static.a", "!<arch>\n");
   output_of({{"sh", "-ec", R"(for name in cublas cublasLt; do
       echo "int ${name}Answer(void) { return ANSWER; }" >a.c
-      echo "lib$name.so.11 { global: cublas*; };" >a.map
-      gcc -DANSWER=1 -shared a.c -Wl,--version-script=a.map,-soname,lib$name.so.11 -o lib$name.so.11
+      echo "lib$name.so.11 { global: cublas*; local: *; };" >a.map
+      gcc -DANSWER=1 -shared a.c -Wl,--version-script=a.map,-soname,lib$name.so.11 -o lib$name.so.11 \
+        -Wl,--whole-archive ${CODE:+"$CODE"} -Wl,--no-whole-archive
       gcc -DANSWER=2 -fPIC -c a.c && ar rc lib${name}_static.a a.o
     done)"},
-             {},
-             folder / "cuda/lib"});
+             {{"CODE", device_code}},
+             cuda / "lib"});
+}
+
+TEST_F(Project, CellsThatShipOneRelinkedCublasCountWhatIsPrunedByTheirOwnArchs) {
+  const auto cudnn = fixture_tree("8.0.5");
+  if (!cudnn) GTEST_SKIP() << no_fixture;
+  make_cublas(folder / "cuda", *cudnn / "lib/libcudnn_static.a");
+  write_file(source / "app.cpp", R"(extern "C" int cublasAnswer(); int app() { return cublasAnswer(); })");
+  const ProcessResult ran = run(R"(
+axes: {cuda: 11.8, link: [turing, ampere]}
+links: {turing: {archs: sm_75, relink: true}, ampere: {archs: sm_80, relink: true}}
+sources: {cuda: ../cuda}
+project: {source: ., build: '$CXX -shared -fPIC app.cpp "-Wl,@$MATRIX_LIBS_FILE" -o app.so', artifacts: app.so}
+)");
+  ASSERT_EQ(ran.status, 0) << ran.errors;
+  const auto sm_80 = [&](size_t cell) {
+    return cells.at(cell).coverage.value().libraries.at(0).by_sm.at("sm_80");
+  };
+  EXPECT_EQ(sm_80(0).pruned, sm_80(0).reference);
+  EXPECT_EQ(sm_80(1).pruned, 0);
+}
+
+TEST_F(Project, AProgramLinkedWithTheVendorsCublasRunsOnTheRelinkedOne) {
+  make_cublas(folder / "cuda");
   write_file(source / "app.cpp", R"(extern "C" int cublasAnswer(), cublasLtAnswer();
                                     int main() { __builtin_printf("a: %d%d us", cublasAnswer(), cublasLtAnswer()); })");
   const ProcessResult ran = run(R"(

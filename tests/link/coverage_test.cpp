@@ -156,11 +156,10 @@ TEST_P(FixtureCell, ASubLibraryThatDoesNotShipIsPruned) {
   EXPECT_EQ(counts_of(measure_library(library, cell), "sm_75"), (Counts{7, 0, 0, 0, 1, 0}));
 }
 
-TEST_P(FixtureCell, OtherArchitecturesAndDroppedArchivesArePruned) {
-  cell.link = {.archs = {"sm_86"}, .drop = {"adv"}};
+TEST_P(FixtureCell, OtherArchitecturesArePruned) {
+  cell.link = {.archs = {"sm_86"}};
   const LibraryMeasure measure = link(LinkMode::plain_static);
-  const bool split = library.archives.size() > 1;
-  EXPECT_EQ(counts_of(measure, "sm_80"), (Counts{1, 3, split ? 0U : 1U, 1, split ? 1U : 0U, 1}));
+  EXPECT_EQ(counts_of(measure, "sm_80"), (Counts{1, 3, 1, 1, 0, 1}));
   EXPECT_EQ(measure.coverage.by_sm.at("sm_75").lost, 0);
 }
 

@@ -1,5 +1,6 @@
 #include "project/benchmark_output.hpp"
 #include "project/project_bench.hpp"
+#include "project/project_files.hpp"
 #include "support/files.hpp"
 #include "testing/errors.hpp"
 #include "testing/source_tree.hpp"
@@ -53,6 +54,15 @@ TEST(BenchmarkFile, TheFirstFormatStillReads) {
   const auto benchmark = benchmark_of({.tools_folder = source_file("tests/data")}).value();
   EXPECT_THAT(benchmark, ::testing::FieldsAre(1, "./blur_bench", "./blur_bench --startup", false, 90,
                                               ElementsAre(::testing::Pair("MATRIX_AXIS_CUDA", "13.0"))));
+}
+
+TEST(ProjectSource, LeavesOutASearchsResultsButNotTheProjectsOwnSearchJson) {
+  const TemporaryFolder folder;
+  write_file(folder / "source/data/search.json", R"({"queries": []})");
+  write_file(folder / "source/out/search.json", read_file(source_file("tests/data/search-1.json")));
+  Store store(folder / "store");
+  const fs::path copy = stored_source(store, {.source = folder / "source"}, folder / "m.yaml");
+  EXPECT_THAT(list_files_below(copy), ElementsAre(copy / "data/search.json"));
 }
 
 class ProjectBench : public ::testing::Test {

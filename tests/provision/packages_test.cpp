@@ -59,6 +59,36 @@ TEST(Layout, EverySourcesFilesLandInOnePlace) {
   EXPECT_EQ(place_of(Component::cuda, "usr/include/stdio.h"), std::nullopt);
 }
 
+TEST(Layout, ALibraryFolderStandsForItsParentWithOrWithoutASlash) {
+  const TemporaryFolder folder;
+  write_file(folder / "include/cuda_runtime_api.h", "#define CUDART_VERSION 11080\n");
+  fs::create_directory(folder / "lib64");
+  for (const char* typed : {"lib64", "lib64/"})
+    EXPECT_EQ(header_version(Component::cuda, files_in_folder(Component::cuda, folder / typed)).text(),
+              "11.8");
+}
+
+TEST(Catalog, AnIndexThatCannotBeReadGivesWayToTheLastAnswer) {
+  const TemporaryFolder folder;
+  const Store store(folder / "store");
+  const auto offers_in = [&](const std::string& index, NetworkOptions options) {
+    write_file(folder / "linux-64/repodata.json", index);
+    setenv("MATRIX_CONDA_CHANNEL", ("file://" + folder.path().string()).c_str(), 1);
+    return Catalog(store, options).offers(SourceKind::conda, Component::cudnn, "8");
+  };
+  const std::string cut_short =
+      R"({"packages": {"cudnn-8.9.7-0.conda": {"name": "cudnn", "version": "8.9.7")";
+  ASSERT_EQ(offers_in(cut_short + R"(, "sha256": "0"}}})", {}).size(), 1U);
+  fs::last_write_time(store.root() / "catalog/conda-cudnn.json",
+                      fs::file_time_type::clock::now() - std::chrono::hours(48));
+  for (const std::string& index : {cut_short, std::string("\x28\xB5\x2F\xFD not what zstd wrote")}) {
+    EXPECT_EQ(offers_in(index, {}).size(), 1U);
+    EXPECT_THAT(error_of<EnvironmentError>([&] { offers_in(index, {.refresh = true}); }),
+                HasSubstr("linux-64/repodata.json"));
+  }
+  unsetenv("MATRIX_CONDA_CHANNEL");
+}
+
 TEST(Apt, FindsDebianAmongOtherRepositories) {
   const std::string others =
       "https://tool.example/linux/debian/ bookworm stable\n"

@@ -24,6 +24,14 @@ TEST(Store, MakesAnEntryOnceHoweverManyAskForIt) {
   EXPECT_EQ(made, 1);
 }
 
+// Another name would make every user download and build everything again.
+TEST(Store, AnEntrysNameStays) {
+  const TemporaryFolder root;
+  Store store(root.path());
+  EXPECT_EQ(obtain_text(store, "a/b 1.0", "x").parent_path(),
+            store.root() / "things/a_b_1.0-f23ec3b615fdcf68");
+}
+
 TEST(Store, AFailedMakingLeavesNothing) {
   const TemporaryFolder root;
   Store store(root.path());

@@ -40,6 +40,14 @@ TEST(Strings, QuotedWordsSurviveAShell) {
 TEST(Strings, CredentialsInUrlsAreHidden) {
   EXPECT_EQ(without_credentials("get https://me:p@ss@mirror.example/t/token/a?sig=1 failed"),
             "get https://***@mirror.example/t/***/a?*** failed");
+  EXPECT_EQ(without_credentials("https://me:ab/cd@mirror.example/a\nhttp://token@mirror.example"),
+            "https://***@mirror.example/a\nhttp://***@mirror.example");
+  const std::string harmless = "http://mirror.example:8080/a@b http://[::1]/a@b me@mail.example";
+  EXPECT_EQ(without_credentials(harmless), harmless);
+}
+
+TEST(Strings, AFileNameKeepsOnlyPlainBytes) {
+  EXPECT_EQ(safe_file_name("../Lib a_é-1.2"), ".._Lib_a___-1.2");
 }
 
 TEST(Table, AlignsNumbersRightAndKeepsTextText) {

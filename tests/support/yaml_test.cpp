@@ -14,6 +14,14 @@ TEST(Yaml, AnUnknownKeyGetsItsPlaceACaretAndTheNearestSpelling) {
             "m.yaml:1:11: unknown key 'axse'; did you mean 'axes'?\n  {name: é, axse: 1}\n            ^");
 }
 
+TEST(Yaml, TheExcerptOfALongLineHidesAPassword) {
+  const std::string url = "https://me:" + std::string(150, 'X') + "@mirror.example/a";
+  EXPECT_EQ(mistake_in("{name: '" + url + "', axse: 1}"),
+            "m.yaml:1:190: unknown key 'axse'; did you mean 'axes'?\n"
+            "  {name: 'https://***@mirror.example/a', axse: 1}\n"
+            "                                         ^");
+}
+
 TEST(Yaml, VersionsStayText) {
   EXPECT_THAT(parse_yaml("v: [9.10, 9.1, 011]", "m").at("v").texts(), ElementsAre("9.10", "9.1", "011"));
 }
