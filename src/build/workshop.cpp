@@ -37,7 +37,8 @@ std::string failure_of(const Command& command, const ProcessResult& result) {
     for (auto line = telling + 1; line != lines.end() && line->starts_with(' '); ++line)
       cause += fmt::format(" {}", trim(*line));
   }
-  return fmt::format("{} {}{}", program, result.ending(), cause.empty() ? "" : ": " + cause.substr(0, 400));
+  return fmt::format("{} {}{}", program, result.ending(),
+                     cause.empty() ? "" : ": " + without_credentials(cause).substr(0, 400));
 }
 
 }  // namespace

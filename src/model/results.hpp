@@ -32,7 +32,7 @@ struct PackageRecord {
   std::string licence;
 };
 
-// Paths in here are written as $STORE, $CUDA, $CUDNN and $MATRIX, so that results can be shared.
+// Paths in here start with $STORE or ~, so that results can be shared.
 struct Provenance {
   std::string cuda_version;
   std::string cudnn_version;

@@ -94,6 +94,11 @@ project:
     EXPECT_TRUE(fs::exists(source / "report/earlier/1" / name)) << name;
   for (const auto& file : list_files_below(source / "report"))
     EXPECT_FALSE(contains(read_file(file), "me:secret")) << file;
+
+  // The reason is cut short within the URL.
+  run("axes: {a: 1}\nproject: {source: ., artifacts: app, build: 'printf https://me:secret%0500d@h/ 0; "
+      "false'}");
+  EXPECT_EQ(cells.at(0).reason, "the build command exited with status 1: https://***@h/");
 }
 
 TEST_F(Project, TheCommandThatReproducesACellNamesASourceWithoutItsFolder) {
