@@ -59,7 +59,7 @@ uint32_t crc32_of(const fs::path& file) {
 
 // All but the checksum; nothing if the file is gone.
 std::optional<StoredFile> look_at(const fs::path& folder, const std::string& name) {
-  struct stat status {};
+  struct stat status{};
   if (lstat((folder / name).c_str(), &status) != 0) return std::nullopt;
   if (S_ISLNK(status.st_mode)) return StoredFile{.name = name, .target = fs::read_symlink(folder / name)};
   return StoredFile{name, static_cast<uint64_t>(status.st_size),

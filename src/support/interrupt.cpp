@@ -15,11 +15,11 @@ std::atomic<bool> requested{false};
 }  // namespace
 
 void handle_interrupts() {
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_handler = [](int) { requested = true; };
   action.sa_flags = static_cast<int>(SA_RESTART | SA_RESETHAND);  // a second signal ends the process at once
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
-    struct sigaction inherited {};
+    struct sigaction inherited{};
     sigaction(signal, nullptr, &inherited);
     const bool under_nohup = signal == SIGHUP && inherited.sa_handler == SIG_IGN;
     if (!under_nohup) sigaction(signal, &action, nullptr);

@@ -83,8 +83,7 @@ std::string last_lines(std::string_view text, size_t count) {
 
 std::string plain_word(std::string_view word) {
   std::string plain = lower(trim(word));
-  std::ranges::replace_if(
-      plain, [](char c) { return c == '_' || c == ' '; }, '-');
+  std::ranges::replace_if(plain, [](char c) { return c == '_' || c == ' '; }, '-');
   return plain;
 }
 

@@ -59,8 +59,7 @@ std::string Table::markdown() const {
 
 std::string terminal_text(std::string_view text) {
   std::string result(text);
-  std::ranges::replace_if(
-      result, [](unsigned char c) { return c < 0x20 || c == 0x7F; }, '?');
+  std::ranges::replace_if(result, [](unsigned char c) { return c < 0x20 || c == 0x7F; }, '?');
   return result;
 }
 
