@@ -25,8 +25,8 @@ struct ArrayRequest {
 };
 
 struct SbatchAnswer {
-  // `unknown`: the answer was lost, so the jobs may or may not exist. `later`: a limit on queued jobs is
-  // reached.
+  // `unknown`: the answer was lost, so the jobs may or may not exist.
+  // `later`: a limit on queued jobs is reached.
   enum class Kind { submitted, unknown, later, refused };
 
   Kind kind = Kind::submitted;

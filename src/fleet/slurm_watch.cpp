@@ -24,8 +24,7 @@ using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
 constexpr double first_pause_seconds = 2;
-// How many of the longest pauses Slurm may stay silent, or turn away a single job, before the driver gives
-// up.
+// For how many of the longest pauses Slurm may stay silent, or turn away a single job.
 constexpr double patience = 30;
 
 // The time since a state of affairs was first seen.
@@ -170,6 +169,11 @@ class Watch {
     cancel_queued_jobs(ledger_);
     for (SlurmJob& job : ledger_.jobs) {
       if (job.state != JobState::waiting && job.state != JobState::queued) continue;
+      // While Slurm is silent, nothing else looks for results.
+      if (fs::exists(part_file(settings_.folder, job))) {
+        job.state = JobState::done;
+        continue;
+      }
       job.state = JobState::abandoned;
       job.ending = "its Slurm job had not ended by the deadline";
     }

@@ -182,6 +182,19 @@ def test_jobs_that_never_start_end_at_the_deadline(project: Project) -> None:
     assert all("deadline" in cell["not_timed_reason"] for cell in project.cells("out").values())
 
 
+def test_results_that_came_while_slurm_was_silent_outlive_the_deadline(project: Project) -> None:
+    project.write_matrix("slurm: {poll: 200ms, deadline: 2s}", groups="a")
+    project.write_program(
+        "tools/squeue",
+        """#!/bin/sh
+for _ in $(seq 300); do [ -e "$PROJECT"/out/slurm/*/parts/gpu-1.json ] || sleep 0.1; done
+exit 1
+""",
+    )
+    project.run(RUN)
+    project.assert_timed_once("out", cells=2)
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
