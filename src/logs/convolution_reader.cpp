@@ -1,5 +1,6 @@
 #include <algorithm>
-#include <climits>
+
+#include <fmt/ranges.h>
 
 #include "logs/execution.hpp"
 #include "suite/limits.hpp"
@@ -224,8 +225,7 @@ std::optional<Execution> read_graph(const Fields& fields) {
   // Only what follows them shows that the operations, knobs and notes are all there.
   if (!fields.has({"variantPack", "behaviorNotes"}))
     throw InputError("cut off or damaged: the plan has no end");
-  std::string other_names;
-  for (const std::string& name : others) other_names += (other_names.empty() ? "" : ", ") + name;
+  const std::string other_names = fmt::to_string(fmt::join(others, ", "));
   if (convolutions.empty()) throw InputError("a graph without a convolution: {}", other_names);
   if (convolutions.size() > 1) throw InputError("a fused graph of several convolutions");
 

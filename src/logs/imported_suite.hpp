@@ -29,13 +29,14 @@ std::optional<uint64_t> workspace_cap(const LoggedOperation& operation);
 // Unpins a convolution's algorithm.
 void choose_afresh(Case& work, Search search, std::optional<uint64_t> workspace_limit);
 
-// One case for each operation, weighted by its calls, all in the model `name`. With a `search` other than
-// `fixed`, convolutions choose their algorithms afresh, and those that differed only in that become one.
 struct ImportedSuite {
   Suite suite;
   // For each case, the first of the log's operations that it stands for.
   std::vector<const LoggedOperation*> origins;
 };
+
+// One case for each operation, weighted by its calls, all in the model `name`. With a `search` other than
+// `fixed`, convolutions choose their algorithms afresh, and those that differed only in that become one.
 ImportedSuite suite_from_log(const ImportedLog& log, const std::string& name, Search search = Search::fixed);
 
 // "cuDNN 9.19.0 on NVIDIA H200".

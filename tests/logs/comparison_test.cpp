@@ -120,10 +120,8 @@ TEST(Explanation, BlamesTheCapForTheAlgorithmThatItForces) {
   };
   EXPECT_EQ(explain(both_forms(), cost).statement,
             "For the same work, the second log's differing operations take 40 times as long as the first's. "
-            "The main "
-            "cause is the workspace cap (none in the first log, 33,554,432 B in the second log): by itself "
-            "it costs a "
-            "factor of 20.");
+            "The main cause is the workspace cap (none in the first log, 33,554,432 B in the second log): "
+            "by itself it costs a factor of 20.");
   const Explanation swapped =
       explain(factor_suite(compare(onnxruntime_form.legacy(), pytorch_form.legacy())), cost);
   EXPECT_EQ(swapped.main_cause, Factor::workspace);

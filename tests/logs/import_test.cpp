@@ -55,8 +55,7 @@ TEST(Import, CountsExecutionsAndNotRecords) {
           "1 × conv2d fwd fp16, input 32×896×1×832, filter 1792×896×1×19, pad 0×9, stride 1×2, graph API, "
           "engine 1",
           "1 × gru training fp32, input 6, hidden 20, 2 layers, sequence 50, batch 3, bidirectional, dropout "
-          "0.25, "
-          "algorithm 1, default math"));
+          "0.25, algorithm 1, default math"));
   EXPECT_EQ(place_text(log.operations[0].first), "a.log:6");
   EXPECT_EQ(log.operations[0].execution.workspace, 4100U);
   EXPECT_THAT(log.operations[2].execution.work.conv.knobs, ElementsAre(Knob{2, 5}, Knob{14, 4}));
