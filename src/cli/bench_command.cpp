@@ -1,5 +1,3 @@
-#include <thread>
-
 #include <spdlog/spdlog.h>
 
 #include "cli/commands.hpp"
@@ -24,7 +22,7 @@ struct BenchFlags {
 ExitStatus write_part(const NodeRun& node, const fs::path& file) {
   if (!node.problem.empty()) throw EnvironmentError("{}", node.problem);
   // A scheduler that ends a job may reach the benchmark a moment before it reaches this process.
-  if (exit_status_of(node.results) != exit_ok) std::this_thread::sleep_for(std::chrono::seconds(1));
+  if (exit_status_of(node.results) != exit_ok) sleep_unless_interrupted(1);
   throw_if_interrupted();
   write_file(file, results_json(node.results));
   return exit_ok;

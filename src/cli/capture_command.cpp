@@ -35,8 +35,7 @@ ExitStatus capture(const CaptureFlags& flags) {
   if (log.records == 0) {
     throw InputError(
         "'{}' logged no cuDNN call. Check that it runs on a GPU and uses cuDNN, and that the CUDNN_LOG… "
-        "variables "
-        "and this machine's files reach it: a container or a job scheduler needs them passed on",
+        "variables and this machine's files reach it: a container or a job scheduler needs them passed on",
         program);
   }
   require_operations(log, fmt::format("'{}'", program));

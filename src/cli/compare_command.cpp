@@ -1,8 +1,9 @@
 #include "cli/commands.hpp"
+#include "cli/common_flags.hpp"
 #include "cli/gate_flags.hpp"
 #include "gates/gate_output.hpp"
 #include "history/history_file.hpp"
-#include "plan/gates_reader.hpp"
+#include "plan/matrix_file.hpp"
 #include "support/files.hpp"
 #include "support/parallel.hpp"
 
@@ -24,7 +25,7 @@ bool is_database(const fs::path& file) {
 }
 
 ExitStatus compare(CompareFlags& flags) {
-  if (flags.json && flags.markdown) throw InputError("give --json or --markdown, not both");
+  require_one_format(flags.json, flags.markdown);
   const bool from_history = is_database(flags.old_run);
   const std::array paths{flags.new_run, flags.old_run};
   std::array<Results, 2> runs;

@@ -21,7 +21,7 @@ Action declare_doctor(Subcommand& command) {
       text += fmt::format("{:8} {}: {}\n", name_of(check.status), check.name, terminal_text(check.found));
       if (!check.remedy.empty()) text += fmt::format("{:8} to mend: {}\n", "", check.remedy);
     }
-    print(options->json ? json_text({{"format", 1}, {"checks", as_json(checks)}}) + "\n" : text);
+    print(options->json ? json_text({{"format", 1}, {"checks", as_json(checks)}}) : text);
     return std::ranges::count(checks, Health::broken, &Check::status) > 0 ? exit_environment_failed : exit_ok;
   };
 }

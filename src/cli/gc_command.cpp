@@ -19,7 +19,7 @@ Action declare_gc(Subcommand& command) {
   return [options] {
     const Collected collected = Store().collect_garbage(options->max_bytes, options->dry_run);
     if (options->json) {
-      print(json_text(as_json(collected)) + "\n");
+      print(json_text(as_json(collected)));
       return exit_ok;
     }
     print(fmt::format("{} {} ({}), leaving {}.\n", options->dry_run ? "Would remove" : "Removed",

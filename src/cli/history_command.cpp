@@ -1,6 +1,7 @@
 #include <spdlog/spdlog.h>
 
 #include "cli/commands.hpp"
+#include "cli/common_flags.hpp"
 #include "history/trends.hpp"
 #include "support/files.hpp"
 
@@ -17,7 +18,7 @@ struct HistoryFlags {
 };
 
 ExitStatus show_history(HistoryFlags& flags) {
-  if (flags.json && flags.markdown) throw InputError("give --json or --markdown, not both");
+  require_one_format(flags.json, flags.markdown);
   // Before the file is touched, so that one bad argument adds nothing.
   std::vector<Results> runs;
   for (const auto& path : flags.add) runs.push_back(read_results(path));

@@ -1,6 +1,7 @@
 #include <memory>
 
 #include "cli/commands.hpp"
+#include "cli/common_flags.hpp"
 #include "link/minimize.hpp"
 #include "support/json.hpp"
 
@@ -19,7 +20,7 @@ Action declare_minimize(Subcommand& command) {
                 Subcommand::into(request.binary));
   command.value({"--arch", "GPU", "Restore only what this GPU runs: sm_86, 8.6, A100", false, true},
                 [&request](const std::string& typed) {
-                  for (const auto& gpu : split(typed, ',')) request.gpus.push_back(parse_arch(gpu));
+                  for (const Arch gpu : parse_gpu_list(typed)) request.gpus.push_back(gpu);
                 });
   command.value({"--reference", "LIB.so",
                  "The same version's shared library, if it is not beside the archive", false, true},
@@ -39,7 +40,7 @@ Action declare_minimize(Subcommand& command) {
        "matrix minimize --archive libcudnn_static.a --binary app -- g++ app.o libcudnn_static.a -o app"});
   return [options] {
     const MinimalLink link = minimize(options->request);
-    print(options->json ? json_text(as_json(link)) + "\n" : minimal_link_text(link));
+    print(options->json ? json_text(as_json(link)) : minimal_link_text(link));
     return link.proof.lost.value_or(0) > 0 ? exit_check_failed : exit_ok;
   };
 }

@@ -1,5 +1,6 @@
 #include "cli/package_argument.hpp"
 
+#include "cli/common_flags.hpp"
 #include "provision/package_spec.hpp"
 #include "support/files.hpp"
 #include "support/units.hpp"
@@ -38,11 +39,11 @@ Package read_package_arguments(const std::vector<std::string>& typed, Depth dept
 void PackageFlags::declare(Subcommand& command, const std::string& gpu_help) {
   command.value({"--arch,--gpu", "GPU", gpu_help + ": sm_86, 8.6, A100", false, true},
                 [this](const std::string& typed) {
-                  const auto words = split(replace_all(typed, ";", ","), ',');
-                  if (words.empty()) throw InputError("expected an architecture or a GPU's name");
-                  for (const auto& word : words) {
+                  const auto named = parse_gpu_list(typed);
+                  if (named.empty()) throw InputError("expected an architecture or a GPU's name");
+                  for (const Arch arch : named) {
                     // A GPU has no suffix: the one that runs sm_90a code is sm_90.
-                    const Arch gpu{parse_arch(word).sm};
+                    const Arch gpu{arch.sm};
                     if (std::ranges::find(gpus, gpu) == gpus.end()) gpus.push_back(gpu);
                   }
                 });
@@ -55,7 +56,7 @@ void PackageFlags::declare(Subcommand& command, const std::string& gpu_help) {
 }
 
 PrintOptions PackageFlags::print_options() const {
-  if (json && markdown) throw InputError("give --json or --markdown, not both");
+  require_one_format(json, markdown);
   PrintOptions options{.markdown = markdown};
   if (all_rows) options.most_rows = std::numeric_limits<size_t>::max();
   return options;

@@ -78,7 +78,7 @@ std::string downloads_text(const std::vector<Download>& downloads) {
 }
 
 void print_plan(const Plan& plan, const std::vector<Download>& downloads, bool json) {
-  print(json ? json_text(plan_json(plan, downloads)) + "\n" : cells_text(plan) + downloads_text(downloads));
+  print(json ? json_text(plan_json(plan, downloads)) : cells_text(plan) + downloads_text(downloads));
 }
 
 bool any_failed(const Plan& plan) {

@@ -1,8 +1,8 @@
 #include <spdlog/spdlog.h>
 
 #include "cli/commands.hpp"
+#include "cli/common_flags.hpp"
 #include "history/trends.hpp"
-#include "model/arch.hpp"
 #include "report/merge.hpp"
 #include "report/report.hpp"
 #include "support/files.hpp"
@@ -76,7 +76,9 @@ std::string render(const Results& results, const ReportOptions& options, Format 
 void refuse_to_overwrite(const ReportOptions& options) {
   if (fs::is_directory(*options.out))
     throw InputError("--out: {} is a folder; name a file in it", options.out->string());
-  for (const auto& input : options.inputs) {
+  std::vector<fs::path> inputs = options.inputs;
+  if (options.history) inputs.push_back(*options.history);
+  for (const auto& input : inputs) {
     std::error_code absent;
     if (fs::equivalent(*options.out, fs::is_directory(input) ? input / "results.json" : input, absent)) {
       throw InputError("--out: {} is one of the inputs; name another file", options.out->string());
@@ -115,7 +117,7 @@ void set_budget(Limits& limits, const std::string& typed) {
 void add_gpus(Limits& limits, const std::string& typed) {
   if (!limits.gpus) limits.gpus.emplace();
   if (same_word(typed, "all")) return;
-  for (const auto& name : split(typed, ',')) limits.gpus->push_back(Arch{parse_arch(name).sm}.name());
+  for (const Arch gpu : parse_gpu_list(typed)) limits.gpus->push_back(gpu.name());
 }
 
 void add_choice(Limits& limits, const std::string& typed) {

@@ -1,7 +1,7 @@
 #include "cli/commands.hpp"
+#include "cli/common_flags.hpp"
 #include "cli/plan_flags.hpp"
 #include "judge/statistics.hpp"
-#include "model/arch.hpp"
 #include "search/search_matrix.hpp"
 #include "support/units.hpp"
 
@@ -20,7 +20,7 @@ Action declare_search(Subcommand& command) {
   command.value(
       {"--arch", "GPU", "A GPU that the package is for (default: the matrix's, else this one)", false, true},
       [&goal](const std::string& typed) {
-        for (const auto& gpu : split(typed, ',')) goal.gpus.push_back(parse_arch(gpu).name());
+        for (const Arch gpu : parse_gpu_list(typed)) goal.gpus.push_back(gpu.name());
       });
   command.value({"--max-slowdown", "PERCENT", "How much slower the whole suite may be (default 2%)"},
                 [&goal](const std::string& typed) { goal.max_slowdown = parse_percent(typed); });
@@ -41,7 +41,7 @@ Action declare_search(Subcommand& command) {
     }
     Store store;
     const SearchResult result = search_matrix(options->request, store);
-    print(options->json ? json_text(as_json(result)) + "\n" : search_text(result));
+    print(options->json ? json_text(as_json(result)) : search_text(result));
     return exit_ok;
   };
 }

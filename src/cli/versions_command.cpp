@@ -79,7 +79,7 @@ Action declare_versions(Subcommand& command) {
       if (options->component.value_or(component) == component)
         list_component(catalog, component, options->version, listing);
     }
-    print(options->json ? json_text(as_json(listing)) + "\n" : listing_text(listing));
+    print(options->json ? json_text(as_json(listing)) : listing_text(listing));
     return listing.versions.empty() && !listing.problems.empty() ? exit_environment_failed : exit_ok;
   };
 }

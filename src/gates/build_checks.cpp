@@ -120,10 +120,10 @@ GateCheck check_budget(const GatedCell& subject, Gate gate, const Amount& budget
   check.message += fmt::format(": {} over", bytes_text(bytes - budget.value));
   check.cause = "over the budget";
   if (size.files.empty()) return check;
-  const ShippedFile& largest = *std::ranges::max_element(size.files, {}, &ShippedFile::bytes);
+  const auto measure = deflated ? &ShippedFile::deflated_bytes : &ShippedFile::bytes;
+  const ShippedFile& largest = *std::ranges::max_element(size.files, {}, measure);
   check.cause += ", with the most in " + largest.name;
-  check.evidence =
-      fmt::format("{} is {}", largest.name, format_bytes(deflated ? largest.deflated_bytes : largest.bytes));
+  check.evidence = fmt::format("{} is {}", largest.name, format_bytes(largest.*measure));
   return check;
 }
 

@@ -90,13 +90,6 @@ std::vector<std::string> lines_of(const Group& group) {
   return lines;
 }
 
-std::string shortened(std::string line) {
-  if (line.size() <= longest_line) return line;
-  size_t end = longest_line;
-  while (end > 0 && (line[end] & 0xC0) == 0x80) --end;
-  return line.replace(end, std::string::npos, "…");
-}
-
 std::string verdict_of(const GateReport& report, const std::vector<Group>& groups) {
   const bool has_gaps = std::ranges::count(groups, GateOutcome::unevaluated, &Group::outcome) > 0;
   if (report.passed) return has_gaps ? "Gates passed, but some could not be evaluated" : "Gates passed";
@@ -124,7 +117,8 @@ JunitOutcome junit_outcome(const GateCheck& check) {
 
 std::string gates_text(const GateReport& report, bool markdown) {
   const auto plain = [&](const std::string& line) {
-    return markdown ? markdown_text(shortened(line)) : terminal_text(replace_all(shortened(line), "\n", " "));
+    const std::string cut = shortened(line, longest_line);
+    return markdown ? markdown_text(cut) : terminal_text(replace_all(cut, "\n", " "));
   };
   const std::vector<Group> groups = groups_of(report);
   std::string text = (markdown ? "## " : "") + plain(verdict_of(report, groups)) + "\n";
@@ -145,11 +139,8 @@ std::string gates_text(const GateReport& report, bool markdown) {
 
 std::string gates_junit(const GateReport& report) {
   std::map<Gate, JunitSuite> by_gate;
-  std::map<std::pair<Gate, std::string>, int> seen;
   for (const GateCheck& check : report.checks) {
-    std::string name = place_of(check).empty() ? "the run" : place_of(check);
-    // Two sets may hold one cell to one gate, and CI systems keep one test of a name.
-    if (const int count = ++seen[{check.gate, name}]; count > 1) name += fmt::format(" ({})", count);
+    const std::string name = place_of(check).empty() ? "the run" : place_of(check);
     const std::string accepted = check.accepted_because.empty() ? "" : "accepted: " + check.accepted_because;
     by_gate[check.gate].cases.push_back({name, junit_outcome(check),
                                          joined({accepted, check.cause, check.message}, ": "),

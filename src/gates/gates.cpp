@@ -10,17 +10,33 @@
 namespace matrix {
 namespace {
 
-bool matches(const Axes& axes, const Axes& wanted) {
-  return std::ranges::all_of(wanted, [&](const auto& one) {
-    return std::ranges::any_of(axes, [&](const auto& axis) {
-      return same_word(axis.first, one.first) && same_word(axis.second, one.second);
-    });
-  });
-}
+// A value may be spelt loosely, as "Static". But an axis can have both "-Os" and "-OS", so a value that some
+// cell has to the letter means that one alone.
+class CellMatcher {
+ public:
+  explicit CellMatcher(const Results& results) {
+    for (const CellResult& cell : results.cells) {
+      for (const auto& [axis, value] : cell.axes) spellings_.emplace(plain_word(axis), value);
+    }
+  }
 
-bool matches_any(const Axes& axes, const std::vector<Axes>& choices) {
-  return std::ranges::any_of(choices, [&](const Axes& wanted) { return matches(axes, wanted); });
-}
+  bool matches(const Axes& axes, const Axes& wanted) const {
+    return std::ranges::all_of(wanted, [&](const auto& one) {
+      const bool exact = spellings_.contains({plain_word(one.first), one.second});
+      return std::ranges::any_of(axes, [&](const auto& axis) {
+        return same_word(axis.first, one.first) &&
+               (exact ? axis.second == one.second : same_word(axis.second, one.second));
+      });
+    });
+  }
+
+  bool matches_any(const Axes& axes, const std::vector<Axes>& choices) const {
+    return std::ranges::any_of(choices, [&](const Axes& wanted) { return matches(axes, wanted); });
+  }
+
+ private:
+  std::set<std::pair<std::string, std::string>> spellings_;
+};
 
 std::string match_text(const Axes& match) {
   std::vector<std::string> parts;
@@ -62,8 +78,8 @@ std::set<Gate> gates_in(const GateSet& set) {
   return gates;
 }
 
-bool covers(const Acceptance& accepted, const GateCheck& check, const Axes& axes) {
-  if (accepted.gate != check.gate || !matches(axes, accepted.cell)) return false;
+bool covers(const Acceptance& accepted, const GateCheck& check) {
+  if (accepted.gate != check.gate) return false;
   if (!accepted.gpu.empty() && !names_gpu(accepted.gpu, check.gpu)) return false;
   if (!accepted.case_pattern.empty() && accepted.case_pattern != check.case_name &&
       !matches_glob(accepted.case_pattern, check.case_name)) {
@@ -89,6 +105,7 @@ class SetCheck {
         results_(runs.current.results),
         options_(options),
         report_(report),
+        matcher_(results_),
         gates_(gates_in(set)) {
     std::erase_if(gates_, [&](Gate gate) { return options.skip.contains(gate); });
   }
@@ -131,7 +148,8 @@ class SetCheck {
 
  private:
   bool chooses(const CellResult& cell) const {
-    return cell.status != CellStatus::skipped && (set_.cells.empty() || matches_any(cell.axes, set_.cells));
+    return cell.status != CellStatus::skipped &&
+           (set_.cells.empty() || matcher_.matches_any(cell.axes, set_.cells));
   }
 
   void check_cell(const CellResult& cell) {
@@ -220,10 +238,12 @@ class SetCheck {
 
   void check_required() {
     for (const CellResult& cell : results_.cells) {
-      if (chooses(cell) && matches_any(cell.axes, set_.required)) require_built(cell);
+      if (chooses(cell) && matcher_.matches_any(cell.axes, set_.required)) require_built(cell);
     }
     for (const Axes& wanted : set_.required) {
-      const auto is_it = [&](const CellResult& cell) { return chooses(cell) && matches(cell.axes, wanted); };
+      const auto is_it = [&](const CellResult& cell) {
+        return chooses(cell) && matcher_.matches(cell.axes, wanted);
+      };
       if (std::ranges::any_of(results_.cells, is_it)) continue;
       add(Gate::required, {.axes = wanted},
           {.outcome = GateOutcome::failed,
@@ -240,8 +260,8 @@ class SetCheck {
     check.gate = gate;
     check.cell = cell.id;
     for (const Acceptance& accepted : set_.accept) {
-      if (check.outcome > GateOutcome::unevaluated || expired(accepted) ||
-          !covers(accepted, check, cell.axes))
+      if (check.outcome > GateOutcome::unevaluated || expired(accepted) || !covers(accepted, check) ||
+          !matcher_.matches(cell.axes, accepted.cell))
         continue;
       check.outcome = GateOutcome::accepted;
       check.accepted_because = accepted.reason;
@@ -266,6 +286,7 @@ class SetCheck {
   const Results& results_;
   const GateOptions& options_;
   GateReport& report_;
+  CellMatcher matcher_;
   std::set<Gate> gates_;
   std::set<const Acceptance*> used_;
 };

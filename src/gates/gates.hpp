@@ -10,8 +10,7 @@
 
 namespace matrix {
 
-// `unevaluated` should have been checked and could not be. `skipped` has nothing to check, such as a new
-// cell.
+// `unevaluated` should have been checked and could not be. `skipped` has nothing to check, as in a new cell.
 enum class GateOutcome { failed, unevaluated, accepted, skipped, passed };
 constexpr auto enum_names(GateOutcome /*unused*/) {
   return std::array{"failed", "unevaluated", "accepted", "skipped", "passed"};

@@ -29,6 +29,13 @@ bool cannot_use(const CellResult& cell, const GpuRun& run) {
   return !why_cannot_run(run.gpu, cell.provenance.cuda_version).empty();
 }
 
+// "sm_90", "SM90" or "9.0". Not parse_arch(), by which an H200 would pass for the H100 that was asked for.
+bool names_architecture(const std::string& typed, const std::string& sm) {
+  std::string digits = plain_word(typed);
+  for (const char* part : {"compute", "sm", "-", "."}) digits = replace_all(digits, part, "");
+  return "sm_" + digits == sm;
+}
+
 // Applies `check_run` to each GPU that timed the cell, and accounts for those that did not.
 GateChecks on_each_gpu(const CellResult& cell, const std::function<GateChecks(const GpuRun&)>& check_run) {
   if (std::ranges::none_of(cell.timings, ran))
@@ -229,7 +236,7 @@ GateCheck check_timed_on(const GatedCell& subject, const std::string& gpu) {
                   .cause = "no results from " + gpu};
   if (subject.cell.timings.empty()) check.evidence = why_not_timed(subject.cell);
   for (const GpuRun& run : subject.cell.timings) {
-    if (!names_gpu(gpu, run.gpu.name) && !same_word(gpu, run.gpu.sm)) continue;
+    if (!names_gpu(gpu, run.gpu.name) && !names_architecture(gpu, run.gpu.sm)) continue;
     if (ran(run)) return {.gpu = gpu, .message = "was timed"};
     check.outcome = cannot_use(subject.cell, run) ? GateOutcome::skipped : GateOutcome::failed;
     check.cause = "not timed: " + run.not_run_reason;

@@ -26,6 +26,7 @@ Words profile_words(const LinkProfile& link) {
   Words words{"cudnn=" + name_of(link.cudnn), "cublas=" + name_of(link.cublas)};
   for (const auto& arch : link.archs) words.push_back("archs=" + arch);
   for (const auto& part : link.drop) words.push_back("drop=" + part);
+  if (link.relink) words.emplace_back("relink");
   return words;
 }
 

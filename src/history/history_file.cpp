@@ -45,7 +45,7 @@ class Transaction {
   ~Transaction() {
     try {
       if (open_) database_.execute("ROLLBACK");
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): after some errors SQLite has done it
+    } catch (...) {  // NOLINT(bugprone-empty-catch): after some errors SQLite has done it
     }
   }
 

@@ -3,8 +3,20 @@
 #include <sqlite3.h>
 
 #include "support/error.hpp"
+#include "support/interrupt.hpp"
 
 namespace matrix {
+namespace {
+
+// For up to two minutes. SQLite's own time-out would not heed Ctrl-C.
+int wait_for_lock(void* /*unused*/, int tries) {
+  constexpr int pause_ms = 20;
+  if (interrupt_requested() || tries >= 120'000 / pause_ms) return 0;
+  sqlite3_sleep(pause_ms);
+  return 1;
+}
+
+}  // namespace
 
 Database::Database(const std::filesystem::path& file, bool create) : file_(file) {
   sqlite3* handle = nullptr;
@@ -14,11 +26,12 @@ Database::Database(const std::filesystem::path& file, bool create) : file_(file)
                                      SQLITE_OPEN_READWRITE | (create ? SQLITE_OPEN_CREATE : 0), nullptr);
   handle_.reset(handle, sqlite3_close_v2);
   check(status);
-  sqlite3_busy_timeout(handle, 120'000);
+  sqlite3_busy_handler(handle, wait_for_lock, nullptr);
 }
 
 int Database::check(int status) const {
   if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE) return status;
+  if (status == SQLITE_BUSY) throw_if_interrupted();
   const char* const message = sqlite3_errmsg(handle_.get());
   if (status == SQLITE_NOTADB || status == SQLITE_CORRUPT || status == SQLITE_CANTOPEN)
     throw InputError("{}: {}", file_.string(), message);

@@ -4,11 +4,10 @@
 // 1. The noise comes from the differences between neighbours, which a step or two hardly moves.
 // 2. A run far from the median of the five around it is replaced by that median. This keeps edges sharp.
 // 3. Optimal partitioning cuts the series into levels. Unlike splitting in two, it also finds a regression
-// that
-//    was mended a week later.
+//    that was mended a week later.
 // 4. A cut stays only if the medians on its two sides differ by a margin, and by many standard errors.
 // 5. Each cut is then placed again on the runs as they were measured, with a loss that a spike cannot
-// dominate.
+//    dominate.
 #include "history/steps.hpp"
 
 #include <algorithm>

@@ -52,24 +52,27 @@ std::string steps_text(const Trends& trends, bool markdown) {
   return text;
 }
 
-// One line for a cell on a GPU: the geometric mean of its cases' times, against the first run. Each run is
-// linked to the one before by the cases that they share, so that a new case moves nothing.
+// One line for a cell on a GPU: the geometric mean of its cases' times, against the first run. Each case
+// moves the index on from the last run that measured it, so that a case which joins or misses a run moves
+// nothing.
 std::vector<double> time_index(const std::vector<const Series*>& cases, const std::vector<StoredRun>& runs) {
-  std::map<int64_t, std::pair<double, int>> moves;
+  std::map<int64_t, std::vector<std::pair<const Series*, size_t>>> points_by_run;
   for (const Series* series : cases) {
-    moves.try_emplace(series->runs.front());
-    for (size_t i = 1; i < series->runs.size(); ++i) {
-      auto& [sum, count] = moves[series->runs[i]];
-      sum += std::log(series->values[i] / series->values[i - 1]);
+    for (size_t i = 0; i < series->runs.size(); ++i) points_by_run[series->runs[i]].emplace_back(series, i);
+  }
+  std::map<int64_t, double> index_by_run;
+  std::vector<double> index;
+  for (const StoredRun& run : runs) {
+    if (!points_by_run.contains(run.id)) continue;
+    double sum = 0;
+    int count = 0;
+    for (const auto& [series, i] : points_by_run.at(run.id)) {
+      if (i == 0) continue;
+      sum += std::log(index_by_run.at(series->runs[i - 1]) * series->values[i] / series->values[i - 1]);
       ++count;
     }
-  }
-  std::vector<double> index;
-  double level = 1;
-  for (const StoredRun& run : runs) {
-    const auto move = moves.find(run.id);
-    if (move != moves.end())
-      index.push_back(level *= std::exp(move->second.first / std::max(move->second.second, 1)));
+    const double unmoved = index.empty() ? 1 : index.back();
+    index_by_run[run.id] = index.emplace_back(count > 0 ? std::exp(sum / count) : unmoved);
   }
   return index;
 }

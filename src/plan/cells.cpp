@@ -159,14 +159,19 @@ void expand_installed(MatrixFile& matrix, Component component, const std::vector
     if (axis.name != name || std::erase(axis.values, installed_value) == 0) continue;
     axis.values.insert(axis.values.end(), versions.begin(), versions.end());
   }
-  for (auto* rows : {&matrix.include, &matrix.exclude}) {
-    for (const auto& row : std::exchange(*rows, {})) {
-      if (!matches(row, {{name, installed_value}})) {
-        rows->push_back(row);
+  const auto expand = [&](auto& rows, auto axes_of) {
+    for (const auto& row : std::exchange(rows, {})) {
+      if (!matches(std::invoke(axes_of, row), {{name, installed_value}})) {
+        rows.push_back(row);
         continue;
       }
-      for (const auto& version : versions) rows->emplace_back(row)[name] = version;
+      for (const auto& version : versions) std::invoke(axes_of, rows.emplace_back(row))[name] = version;
     }
+  };
+  for (auto* rows : {&matrix.include, &matrix.exclude}) expand(*rows, std::identity());
+  for (GateSet& set : matrix.gates) {
+    for (auto* rows : {&set.cells, &set.required}) expand(*rows, std::identity());
+    expand(set.accept, &Acceptance::cell);
   }
   if (matches(matrix.baseline, {{name, installed_value}})) matrix.baseline[name] = versions.back();
 }

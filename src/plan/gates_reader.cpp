@@ -127,12 +127,4 @@ std::vector<GateSet> read_gates(const YamlNode& node, const MatchReader& read_ma
   return sets;
 }
 
-std::vector<GateSet> read_gates_file(const std::filesystem::path& file) {
-  return read_gates(read_yaml(file).at("gates"), [](const YamlNode& node) {
-    Axes match;
-    for (const auto& field : node.fields()) match[field.key.text()] = field.value.text();
-    return match;
-  });
-}
-
 }  // namespace matrix

@@ -13,7 +13,4 @@ using MatchReader = std::function<Axes(const YamlNode&)>;
 // The value of `gates`: one set of gates, or a list of sets.
 std::vector<GateSet> read_gates(const YamlNode& node, const MatchReader& read_match);
 
-// The `gates` of a matrix file, or of a file that holds nothing else.
-std::vector<GateSet> read_gates_file(const std::filesystem::path& file);
-
 }  // namespace matrix

@@ -260,4 +260,16 @@ MatrixFile read_matrix(const std::string& name_or_path) {
   return parse_matrix(read_yaml(file), file);
 }
 
+std::vector<GateSet> read_gates_file(const fs::path& file) {
+  return read_gates(read_yaml(file).at("gates"), [](const YamlNode& node) {
+    Axes match;
+    for (const auto& [key, value] : node.fields()) {
+      const std::string axis = key.parse(parse_axis_name);
+      // Only the matrix itself knows its link profiles; other values have one spelling in all.
+      match[axis] = axis == "link" ? value.text() : read_value(MatrixFile(), axis, value);
+    }
+    return match;
+  });
+}
+
 }  // namespace matrix

@@ -64,4 +64,7 @@ MatrixFile parse_matrix(const YamlNode& root, const std::filesystem::path& file)
 // Takes a path, or the name of a shipped matrix.
 MatrixFile read_matrix(const std::string& name_or_path);
 
+// The `gates` of a matrix file, or of a file that holds nothing else.
+std::vector<GateSet> read_gates_file(const std::filesystem::path& file);
+
 }  // namespace matrix

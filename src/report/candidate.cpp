@@ -145,12 +145,18 @@ std::string speed_fact(const CellResult& cell, const GpuRun& run, const Speed& s
                                  : "no case was found slower");
 }
 
+std::string drop_fact(std::vector<std::string> dropped) {
+  const auto of_cudnn = std::ranges::stable_partition(dropped, is_toolkit_library);
+  if (!of_cudnn.empty()) of_cudnn.front().insert(0, "cuDNN's ");
+  return "It ships without " + listed(dropped) + ".";
+}
+
 std::vector<std::string> facts_of(const CellResult& cell, const CellResult* baseline,
                                   const std::vector<Speed>& speeds, const std::vector<std::string>& axes,
                                   const std::vector<std::string>& served_by_any) {
   std::vector<std::string> facts{size_fact(cell, baseline, axes), kernel_fact(cell)};
   if (const auto fact = missing_code_fact(cell, served_by_any); !fact.empty()) facts.push_back(fact);
-  if (!cell.link.drop.empty()) facts.push_back("It ships without cuDNN's " + listed(cell.link.drop) + ".");
+  if (!cell.link.drop.empty()) facts.push_back(drop_fact(cell.link.drop));
   auto speed = speeds.begin();
   for (const auto& run : cell.timings) {
     if (!run.cases.empty()) facts.push_back(speed_fact(cell, run, *speed++));

@@ -22,10 +22,9 @@ struct Totals {
   }
 };
 
-std::string case_xml(const JunitCase& test, const std::string& suite) {
-  const std::string start =
-      fmt::format(R"(    <testcase classname="{}" name="{}"{})", suite, xml_text(test.name),
-                  test.seconds ? fmt::format(R"( time="{:.6f}")", *test.seconds) : "");
+std::string case_xml(const JunitCase& test, const std::string& name, const std::string& suite) {
+  const std::string start = fmt::format(R"(    <testcase classname="{}" name="{}"{})", suite, xml_text(name),
+                                        test.seconds ? fmt::format(R"( time="{:.6f}")", *test.seconds) : "");
   if (test.outcome == JunitOutcome::passed) {
     if (test.message.empty()) return start + "/>\n";
     return fmt::format("{}><system-out>{}</system-out></testcase>\n", start, xml_text(test.message));
@@ -53,7 +52,11 @@ std::string junit_xml(const std::string& name, const std::vector<JunitSuite>& su
     all.add(suite);
     const std::string suite_name = xml_text(suite.name);
     body += fmt::format("  <testsuite name=\"{}\" {}>\n", suite_name, own.attributes());
-    for (const auto& test : suite.cases) body += case_xml(test, suite_name);
+    std::map<std::string_view, int> uses;
+    for (const auto& test : suite.cases) {
+      const int use = ++uses[test.name];
+      body += case_xml(test, use == 1 ? test.name : fmt::format("{} ({})", test.name, use), suite_name);
+    }
     body += "  </testsuite>\n";
   }
   return fmt::format(

@@ -23,6 +23,7 @@ struct JunitSuite {
   std::vector<JunitCase> cases;
 };
 
+// CI systems keep one test of a name, so a name that a suite repeats gets a number.
 std::string junit_xml(const std::string& name, const std::vector<JunitSuite>& suites);
 
 // Stays text in XML and HTML, within an attribute too. What XML cannot hold becomes U+FFFD.

@@ -165,7 +165,7 @@ Json cell_detail(const CellResult& cell, Pool& pool) {
 }
 
 Json core_block(const Results& results, Limits limits) {
-  limits.gpus = limits.gpus.value_or(results.gpus);
+  limits.gpus = target_gpus(results, limits);
   std::map<std::string, std::vector<std::string>> gpu_models;
   const auto known_gpus = read_yaml(asset("data/gpus.yaml"));
   for (const auto& [sm, models] : known_gpus.fields()) gpu_models[sm.text()] = models.texts();

@@ -171,6 +171,20 @@ const Assessment* fastest_of(const std::vector<const Assessment*>& cells) {
   });
 }
 
+// The places of the points that no other beats on both coordinates, lower being better, by rising x. A y that
+// is lower by no more than the fraction `tie` counts as equal.
+std::vector<size_t> pareto_frontier(const std::vector<std::pair<double, double>>& points, double tie) {
+  std::vector<size_t> order(points.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](size_t index) { return points[index]; });
+  std::vector<size_t> frontier;
+  for (const size_t index : order) {
+    if (frontier.empty() || points[index].second * (1 + tie) < points[frontier.back()].second)
+      frontier.push_back(index);
+  }
+  return frontier;
+}
+
 std::vector<std::string> frontier_of(const std::vector<Assessment>& cells, bool timed) {
   const auto placed = by_size(cells, [&](const Assessment& cell) {
     return is_sound(cell) &&
@@ -284,9 +298,18 @@ std::vector<BudgetPreset> budget_presets() {
   return {{"pypi", "PyPI default", 100ULL << 20}, {"pypi-max", "PyPI maximum", 1ULL << 30}};
 }
 
+std::vector<std::string> target_gpus(const Results& results, const Limits& limits) {
+  std::vector<std::string> gpus;
+  for (const auto& name : limits.gpus.value_or(results.gpus)) {
+    const auto arch = architecture_named(name);
+    gpus.push_back(arch ? Arch{arch->sm}.name() : name);
+  }
+  return gpus;
+}
+
 Recommendation recommend(const Results& results, const Limits& limits) {
   check_choices(results, limits);
-  const auto gpus = limits.gpus.value_or(results.gpus);
+  const auto gpus = target_gpus(results, limits);
   const auto candidates = candidates_of(results, gpus);
   std::vector<const Candidate*> chosen;
   for (const auto& cell : candidates) {
@@ -302,18 +325,6 @@ Recommendation recommend(const Results& results, const Limits& limits) {
       pitfalls_of(relevant(sightings_of(results, candidates), advice), candidates, varying_axes(results));
   choose(advice, chosen, limits, sticks);
   return advice;
-}
-
-std::vector<size_t> pareto_frontier(const std::vector<std::pair<double, double>>& points, double tie) {
-  std::vector<size_t> order(points.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](size_t index) { return points[index]; });
-  std::vector<size_t> frontier;
-  for (const size_t index : order) {
-    if (frontier.empty() || points[index].second * (1 + tie) < points[frontier.back()].second)
-      frontier.push_back(index);
-  }
-  return frontier;
 }
 
 }  // namespace matrix

@@ -36,6 +36,9 @@ struct Limits {
   std::map<std::string, std::vector<std::string>> only;
 };
 
+// As GPUs report themselves: the one that runs sm_90a code is sm_90.
+std::vector<std::string> target_gpus(const Results& results, const Limits& limits);
+
 // A time divided by the reference's, with its interval.
 struct RelativeTime {
   std::string gpu;
@@ -72,9 +75,5 @@ struct Recommendation {
 
 // Throws InputError if `only` names an axis or value that no cell has.
 Recommendation recommend(const Results& results, const Limits& limits = {});
-
-// The indices of the points that no other point beats on both coordinates, lower being better, by rising x.
-// A y that is lower by no more than the fraction `tie` counts as equal.
-std::vector<size_t> pareto_frontier(const std::vector<std::pair<double, double>>& points, double tie = 0);
 
 }  // namespace matrix

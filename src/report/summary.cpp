@@ -14,6 +14,7 @@ namespace matrix {
 namespace {
 
 constexpr size_t most_pitfalls = 6;
+constexpr size_t longest_item = 600;
 
 struct Row {
   const CellResult* cell;
@@ -45,7 +46,7 @@ std::string tally(const std::vector<Row>& rows) {
 }
 
 std::string limits_phrase(const Results& results, const Limits& limits, const Recommendation& advice) {
-  const auto gpus = limits.gpus.value_or(results.gpus);
+  const auto gpus = target_gpus(results, limits);
   std::vector<std::string> parts{
       limits.budget_bytes
           ? fmt::format("at most {} {}", format_bytes(*limits.budget_bytes), name_of(limits.measure))
@@ -70,12 +71,8 @@ std::string change_of(const CellResult& cell) {
 
 std::string lost_of(const CellResult& cell) {
   if (!cell.coverage) return "not measured";
-  std::vector<std::string> sms;
-  for (const auto& [sm, count] : cell.coverage->lost_by_sm) {
-    if (count > 0) sms.push_back(sm);
-  }
-  return format_count(cell.coverage->lost) +
-         (sms.empty() ? "" : " (" + listed(by_architecture(sms), 3) + ")");
+  const auto sms = architectures_with_losses(*cell.coverage);
+  return format_count(cell.coverage->lost) + (sms.empty() ? "" : " (" + listed(sms, 3) + ")");
 }
 
 std::string time_of(const Assessment& cell, const Recommendation& advice) {
@@ -156,14 +153,6 @@ std::string indented(std::string_view text) {
   return result;
 }
 
-// Cuts at a character's start.
-std::string shortened(const std::string& text) {
-  size_t length = 600;
-  if (text.size() <= length) return text;
-  while (length > 0 && (text[length] & 0xC0) == 0x80) --length;
-  return text.substr(0, length) + "…";
-}
-
 // The first lines of `text` that fit in `bytes`, and a word on the rest.
 std::string first_lines(const std::string& text, size_t bytes) {
   if (text.size() <= bytes) return text;
@@ -209,11 +198,12 @@ std::string markdown_report(const Results& results, const Limits& limits) {
   std::string avoid;
   for (const auto& pitfall : advice.avoid) {
     avoid += fmt::format("- **Avoid {}.** {}\n", markdown_text(pitfall.subject),
-                         markdown_text(shortened(pitfall_text(pitfall))));
+                         markdown_text(shortened(pitfall_text(pitfall), longest_item)));
   }
   std::string notes;
   for (const auto& note : remarks_of(results, rows, advice)) {
-    notes += fmt::format("- **{}:** {}\n", markdown_text(note.subject), markdown_text(shortened(note.text)));
+    notes += fmt::format("- **{}:** {}\n", markdown_text(note.subject),
+                         markdown_text(shortened(note.text, longest_item)));
   }
   const Table table = built_table(results, rows, advice);
   // GitHub refuses a comment of more than 65,536 characters.

@@ -50,6 +50,12 @@ std::string listed(const std::vector<std::string>& words, size_t at_most) {
   return fmt::format("{} and {}", fmt::join(words.begin(), end, ", "), last);
 }
 
+std::string shortened(const std::string& text, size_t bytes) {
+  if (text.size() <= bytes) return text;
+  while (bytes > 0 && (text[bytes] & 0xC0) == 0x80) --bytes;
+  return text.substr(0, bytes) + "…";
+}
+
 std::string format_ratio(double ratio) {
   if (ratio >= 2) return fmt::format("{:.2f}×", ratio);
   const std::string percent = fmt::format("{:+.1f}%", (ratio - 1) * 100);
@@ -77,12 +83,16 @@ std::vector<std::string> by_architecture(std::vector<std::string> names) {
   return names;
 }
 
-std::string lost_phrase(const Coverage& coverage) {
-  std::vector<std::string> parts;
+std::vector<std::string> architectures_with_losses(const Coverage& coverage) {
+  std::vector<std::string> names;
   for (const auto& [sm, count] : coverage.lost_by_sm) {
-    if (count > 0) parts.push_back(sm);
+    if (count > 0) names.push_back(sm);
   }
-  parts = by_architecture(parts);
+  return by_architecture(names);
+}
+
+std::string lost_phrase(const Coverage& coverage) {
+  std::vector<std::string> parts = architectures_with_losses(coverage);
   if (parts.size() == 1) return count_of(coverage.lost, parts.front() + " kernel");
   if (parts.empty()) return count_of(coverage.lost, "kernel");
   for (auto& part : parts) part = format_count(coverage.lost_by_sm.at(part)) + " " + part;

@@ -1,6 +1,11 @@
+import contextlib
 import json
+import os
 import shutil
+import signal
+import sqlite3
 import subprocess
+from pathlib import Path
 
 import pytest
 from user_project import PROCESSES, ROOT, Project, wait_until
@@ -111,6 +116,17 @@ def test_a_damaged_bundle_is_refused(project: Project, name: str, old: str, new:
     assert project.starts() == []
 
 
+def test_ctrl_c_ends_the_wait_for_a_locked_history(project: Project) -> None:
+    history = project.folder / "history.sqlite"
+    with contextlib.closing(sqlite3.connect(history)) as other_writer:
+        other_writer.execute("BEGIN EXCLUSIVE")
+        driver = project.start("history history.sqlite")
+        open_files = Path(f"/proc/{driver.pid}/fd")
+        wait_until(lambda: str(history) in map(os.path.realpath, open_files.iterdir()))
+        driver.send_signal(signal.SIGINT)
+        assert driver.wait(timeout=20) == 130
+
+
 def test_a_regression_is_told_once_and_found_in_the_history(project: Project) -> None:
     project.write_matrix("gates: {slowdown: 5%, growth: 1%}", groups="a")
     nightly = "run m.yaml --out night --check --history past/history.sqlite"
@@ -126,5 +142,7 @@ def test_a_regression_is_told_once_and_found_in_the_history(project: Project) ->
     assert [(step["run"], step["before"], step["after"]) for step in steps] == [(4, 100, 120), (4, 200, 240)]
     assert steps[0]["changes"][0]["what"] == "project source"
     assert 'id="block-history"' in (project.folder / "night/report.html").read_text()
+    overwrite = "report night --history past/history.sqlite --format html --out past/history.sqlite"
+    assert "is one of the inputs" in project.run(overwrite, status=2)
     assert "size 2 in place of size 1" in project.run("run m.yaml --out night --check", status=1)
     assert "--no-bench was given" in project.run("run m.yaml --out night --check --no-bench", status=1)

@@ -1,7 +1,7 @@
 #include "gates/gates.hpp"
 
 #include "gates/gate_output.hpp"
-#include "plan/gates_reader.hpp"
+#include "plan/matrix_file.hpp"
 #include "support/files.hpp"
 #include "support/json_stream.hpp"
 #include "testing/errors.hpp"
@@ -49,8 +49,8 @@ class Gates : public ::testing::Test {
 
 TEST_F(Gates, AnUnchangedRunPassesThemAll) {
   EXPECT_THAT(compare("{size_budget: 100MB, deflated_budget: 60MB, growth: 0, lost_kernels: all, "
-                      "newly_lost_kernels: true, "
-                      "slowdown: 1%, wrong_values: true, required: all, required_gpus: [H100, sm_90]}"),
+                      "newly_lost_kernels: true, slowdown: 1%, wrong_values: true, "
+                      "required: all, required_gpus: [H100, sm_90]}"),
               IsEmpty());
   EXPECT_TRUE(report.passed);
   EXPECT_THAT(text(), AllOf(StartsWith("Gates passed\n"), HasSubstr(": 20 passed.")));
@@ -65,6 +65,42 @@ TEST_F(Gates, SizesFailOneByteOverTheirLimits) {
               ElementsAre("failed growth static", "failed growth static", "failed size_budget static"));
   EXPECT_THAT(text(),
               AllOf(HasSubstr("link line gained -Wl,--whole-archive ("), HasSubstr("libpayload.so +2.0 MB")));
+}
+
+TEST_F(Gates, ABudgetBlamesTheFileThatIsLargestInItsOwnMeasure) {
+  cell.size->files = {{.name = "sparse.so", .bytes = 60'000'000, .deflated_bytes = 25'000'000},
+                      {.name = "dense.so", .bytes = 40'000'000, .deflated_bytes = 35'000'000}};
+  compare("{deflated_budget: 50MB, cells: {link: static}}");
+  EXPECT_THAT(text(), HasSubstr("dense.so is 35.0 MB"));
+  compare("{size_budget: 50MB, cells: {link: static}}");
+  EXPECT_THAT(text(), HasSubstr("sparse.so is 60.0 MB"));
+}
+
+TEST_F(Gates, RelinkingIsNamedAsACause) {
+  cell.size->shipped_bytes *= 2;
+  before.cells[1].link.relink = true;
+  compare("{growth: 1%}");
+  EXPECT_THAT(text(), StartsWith("Gates failed: link profile lost relink\n"));
+}
+
+TEST_F(Gates, ALooseSpellingMatchesUnlessACellHasItToTheLetter) {
+  now.cells[0].axes["flag"] = "-Os";
+  cell.axes["flag"] = "-OS";
+  EXPECT_THAT(compare("{size_budget: 1MB, cells: {Link: Static}}"), ElementsAre("failed size_budget static"));
+  EXPECT_THAT(compare("{size_budget: 1MB, accept: {gate: size_budget, reason: x, cell: {Flag: -Os}}}"),
+              ElementsAre("accepted size_budget dynamic", "failed size_budget static"));
+}
+
+TEST_F(Gates, AFileOfGatesSpellsValuesAsAMatrixDoes) {
+  cell.axes.insert({{"linker", "ld"}, {"architectures", MatrixFile().axis_value("architectures", "86")}});
+  EXPECT_THAT(compare("{size_budget: 1MB, cells: {linker: bfd, CMAKE_CUDA_ARCHITECTURES: 8.6}}"),
+              ElementsAre("failed size_budget static"));
+}
+
+TEST_F(Gates, ARequiredArchitectureMayHaveAnySpellingButAModelIsThatModel) {
+  EXPECT_THAT(compare("{required_gpus: [sm_90, SM90, 9.0, 90, compute_90]}"), IsEmpty());
+  EXPECT_THAT(compare("{required_gpus: [H200, 8.9], cells: {link: static}}"),
+              ElementsAre("failed required static", "failed required static"));
 }
 
 TEST_F(Gates, OneCauseIsToldOnceAndFirst) {

@@ -128,6 +128,17 @@ TEST_F(History, SaysWhenEachStepBeganAndWhatChangedThen) {
   EXPECT_THAT(trends_of(history, {.cell = "dyn*"}).steps, IsEmpty());
 }
 
+TEST_F(History, ACaseThatMissesARunDoesNotCountItsMoveTwice) {
+  HistoryFile history(file, create);
+  for (int day = 1; day <= 3; ++day) {
+    Results results = night(day);
+    GpuRun& run = results.cells[1].timings[0] = made_up_run("NVIDIA H100", day == 1 ? 100 : 300);
+    if (day != 2) run.cases.emplace_back(run.cases[0]).name = "gemm";
+    history.add(results);
+  }
+  EXPECT_THAT(trends_text(trends_of(history, {}), true), HasSubstr("| 3 | 2 cases | 3.00× |"));
+}
+
 TEST_F(History, LooksPastANightWithoutTimings) {
   HistoryFile history(file, create);
   Results idle = night(3);

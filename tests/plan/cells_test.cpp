@@ -123,6 +123,18 @@ TEST(Plan, InstalledStandsForEachVersionFound) {
   EXPECT_EQ(matrix.sources.find(Component::cudnn, "9.14.0").kind, SourceKind::installed);
 }
 
+TEST(Plan, InstalledStandsForThoseVersionsInGatesToo) {
+  auto matrix = matrix_of(
+      "axes: {cuda: 13.0, cudnn: installed}\n"
+      "gates: {cells: &own {cudnn: installed}, required: *own, accept: {gate: growth, reason: x, cell: "
+      "*own}}");
+  expand_installed(matrix, Component::cudnn, {"9.14.0", "9.19.0"});
+  const GateSet& set = matrix.gates.at(0);
+  EXPECT_THAT(set.cells, ElementsAre(Axes{{"cudnn", "9.14.0"}}, Axes{{"cudnn", "9.19.0"}}));
+  EXPECT_EQ(set.required, set.cells);
+  EXPECT_EQ(set.accept.at(1).cell, set.cells.at(1));
+}
+
 TEST(Plan, TheMostExactSourceWins) {
   auto sources =
       matrix_of(pair + "sources: {cudnn: {8: pip, 8.0.5: my files/cudnn.tgz}, cuda: conda}").sources;

@@ -81,6 +81,20 @@ def test_the_reasons_say_what_the_choice_gives_up(driver: Driver) -> None:
     )
 
 
+def test_a_target_with_a_suffix_is_the_gpu_that_runs_it(driver: Driver) -> None:
+    results = synthetic.example() | {"gpus": ["sm_80", "sm_90a"]}
+    for cell in results["cells"]:
+        for run in cell.get("timings", [])[:1]:
+            run["gpu"] = {"name": "H100", "sm": "sm_90"}
+    assert sorted(driver.advice(results)["references"]) == ["H100", "NVIDIA A100"]
+
+
+def test_a_dropped_toolkit_library_is_not_called_cudnns(driver: Driver) -> None:
+    results = synthetic.example()
+    cell_of(results, "8.0.5_minimal")["link"]["drop"] = ["heuristic", "nvrtc"]
+    assert "It ships without nvrtc and cuDNN's heuristic." in driver.advice(results)["reasons"]
+
+
 def test_an_interval_across_baselines_comes_from_the_spread_between_processes(driver: Driver) -> None:
     results = synthetic.example()
     for name, times in (("8.9.7_dynamic", [100, 100, 100]), ("8.0.5_dynamic", [198, 200, 200 / 0.99])):
@@ -142,6 +156,14 @@ def test_names_stay_text_in_junit(driver: Driver) -> None:
     assert failed == ["kernels", f"{AWKWARD} {SLOW_CASE} on {AWKWARD} Tesla T4"]
     assert root[-1][0][0].get("message") == "unavailable: \ufffd[31m]]>\nsecond line"
     assert root.get("failures") == str(len(root.findall(".//failure"))) == "6"
+
+
+def test_two_findings_of_a_kind_are_two_tests_in_junit(driver: Driver) -> None:
+    results = synthetic.example()
+    results["cells"][0]["findings"] = [{"kind": "no-code-for-gpu", "severity": "error"}] * 2
+    suite = ElementTree.fromstring(driver.text(results, "--format=junit"))[0]
+    failed = [test.get("name") for test in suite if test.find("failure") is not None]
+    assert failed == ["no-code-for-gpu", "no-code-for-gpu (2)"]
 
 
 def test_names_stay_text_in_csv_and_numbers_stay_numbers(driver: Driver) -> None:

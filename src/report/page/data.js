@@ -21,7 +21,8 @@ export const core = await block("core");
 
 // Each cell of results.json without its bulky fields, joined with its Candidate (candidate.hpp).
 export const cells = core.cells.map((cell, index) => ({ ...cell, ...core.candidates[index], index }));
-export const builtCells = cells.filter((cell) => !cell.faults.includes("not-built"));
+export const isBuilt = (cell) => !cell.faults.includes("not-built");
+export const builtCells = cells.filter(isBuilt);
 
 const byId = new Map(cells.map((cell) => [cell.id, cell]));
 export const cellNamed = (id) => byId.get(id);
@@ -29,7 +30,7 @@ export const cellNamed = (id) => byId.get(id);
 // Undefined for a baseline itself, and where the baseline was not built.
 export function baselineOf(cell) {
   const baseline = byId.get(cell.baseline);
-  return baseline === cell || baseline?.faults.includes("not-built") ? undefined : baseline;
+  return baseline && baseline !== cell && isBuilt(baseline) ? baseline : undefined;
 }
 
 export const valueOn = (cell, axis) => (Object.hasOwn(cell.axes, axis) ? cell.axes[axis] : undefined);

@@ -1,5 +1,5 @@
 // One cell: its verdict, its findings and where it came from.
-import { baselineOf, core, loadDetails } from "report/data.js";
+import { baselineOf, core, isBuilt, loadDetails } from "report/data.js";
 import { fill, h } from "report/dom.js";
 import { countOf, formatBytes, listed } from "report/format.js";
 import { currentAdvice } from "report/limits.js";
@@ -53,9 +53,10 @@ function finding(each) {
   );
 }
 
-function linkProfile({ cudnn, cublas, archs, drop }) {
+function linkProfile({ cudnn, cublas, archs, drop, relink }) {
   const options = [
     archs.length > 0 && `cut to ${archs.join(", ")}`,
+    relink && "shared cuBLAS relinked",
     drop.length > 0 && `without ${drop.join(", ")}`,
   ];
   return [`cuDNN ${cudnn}`, `cuBLAS ${cublas}`, ...options].filter(Boolean).join("; ");
@@ -116,7 +117,7 @@ export async function renderCell() {
   const { findings, provenance, runs } = (await loadDetails())(cell);
   const advice = currentAdvice();
   const assessment = advice.assessments.get(cell.id);
-  const built = !cell.faults.includes("not-built");
+  const built = isBuilt(cell);
   const status = built ? assessment && verdictBadge(assessment, advice) : badge("bad", cell.status);
   const columns = [
     textColumn("Package", (each) => each.name, "name"),

@@ -1,5 +1,5 @@
 // The first screen: what to ship and what to avoid, under the reader's limits.
-import { baselineOf, core } from "report/data.js";
+import { baselineOf, core, isBuilt } from "report/data.js";
 import { fill, h } from "report/dom.js";
 import { formatByteChange, formatBytes, formatCount, formatInterval, formatRatio } from "report/format.js";
 import { currentAdvice } from "report/limits.js";
@@ -88,7 +88,7 @@ function pitfalls(advice) {
 
 function builds(advice) {
   const built = sortedBy(
-    advice.assessed.filter((each) => !each.obstacles.includes("not-built")),
+    advice.assessed.filter(({ cell }) => isBuilt(cell)),
     (each) => each.bytes,
   );
   const showTime = (each) => {

@@ -1,5 +1,5 @@
 // The matrix as a grid: one axis across, the others down.
-import { builtCells, cells, core, valueOn, valuesOn } from "report/data.js";
+import { builtCells, cells, core, isBuilt, valueOn, valuesOn } from "report/data.js";
 import { h } from "report/dom.js";
 import { formatBytes, formatCount, formatRatio } from "report/format.js";
 import { currentAdvice } from "report/limits.js";
@@ -7,8 +7,6 @@ import { groupBy, sortedBy } from "report/lists.js";
 import { badge, controls, explanation, muted, notes, picker, section, verdictBadge } from "report/parts.js";
 import { linkTo } from "report/state.js";
 import { table } from "report/table.js";
-
-const isBuilt = (cell) => !cell.faults.includes("not-built");
 
 function tile(cell, advice) {
   const attributes = {

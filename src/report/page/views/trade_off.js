@@ -1,6 +1,6 @@
 // The first screen's chart: size against time, or with no timings, against lost kernels.
 import { axis, chart, colours, legend, plain } from "report/charts.js";
-import { core } from "report/data.js";
+import { core, isBuilt } from "report/data.js";
 import { h } from "report/dom.js";
 import { countOf, formatBytes, formatInterval, listed, shortened } from "report/format.js";
 import { boxAround, placeLabels } from "report/labels.js";
@@ -165,7 +165,7 @@ function figure(points, scale, advice, width) {
 
 export function tradeOff(advice) {
   const scale = advice.references.size > 0 ? timeScale(advice) : lostScale;
-  const built = advice.assessed.filter((each) => !each.obstacles.includes("not-built"));
+  const built = advice.assessed.filter(({ cell }) => isBuilt(cell));
   const points = built.filter((each) => scale.y(each) !== undefined);
   if (points.length === 0) return null;
   const title = `Size against ${scale.name}`;

@@ -1,0 +1,16 @@
+#include "cli/common_flags.hpp"
+
+#include "support/error.hpp"
+#include "support/strings.hpp"
+
+namespace matrix {
+
+std::vector<Arch> parse_gpu_list(const std::string& typed) {
+  return parse_archs(split(replace_all(typed, ";", ","), ','));
+}
+
+void require_one_format(bool json, bool markdown) {
+  if (json && markdown) throw InputError("give --json or --markdown, not both");
+}
+
+}  // namespace matrix
