@@ -11,3 +11,6 @@ dependencies:
   - playwright=1.58 # drives Debian's Chromium
   - playwright-python=1.58
   - cuda-cuobjdump=12.9 # the second opinion on real libraries; 13 refuses sm_35
+  - zsh # these two for completion
+  - fish
+  - pexpect

@@ -10,6 +10,7 @@ target_precompile_headers(matrix REUSE_FROM matrix_headers)
 target_link_options(matrix BEFORE PRIVATE "LINKER:-rpath,$ORIGIN/../lib/matrix")
 
 if(BUILD_TESTING)
-  matrix_tests(cli matrix_provision)
+  matrix_tests(cli matrix_provision ONE_AT_A_TIME Faults)
+  matrix_python_tests(Shells cli "a shell")
   add_dependencies(cli_tests matrix fixture)
 endif()

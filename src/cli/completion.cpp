@@ -3,21 +3,25 @@
 #include <fmt/ranges.h>
 
 namespace matrix {
+namespace {
 
-std::string completion_script(Shell shell, const std::vector<CommandWords>& commands) {
+// Lets zsh run bash's script. bashcompinit needs compinit, which a new user's zsh has not run.
+constexpr const char* zsh_preamble =
+    R"((( $+functions[compdef] )) || { autoload -Uz compinit && compinit -i; }
+autoload -U +X bashcompinit && bashcompinit
+)";
+
+std::string command_names(const std::vector<CommandWords>& commands) {
   std::vector<std::string> names;
-  std::string flags;
-  for (const auto& command : commands) {
-    names.push_back(command.name);
-    flags += shell == Shell::fish
-                 ? fmt::format("complete -c matrix -n '__fish_seen_subcommand_from {}' -l {}\n", command.name,
-                               fmt::join(command.flags, " -l "))
-                 : fmt::format("    {}) words='--{}' ;;\n", command.name, fmt::join(command.flags, " --"));
-  }
-  if (shell == Shell::fish)
-    return fmt::format("complete -c matrix -f -n __fish_use_subcommand -a '{}'\n{}", fmt::join(names, " "),
-                       flags);
-  return fmt::format(R"script({}_matrix() {{
+  for (const auto& command : commands) names.push_back(command.name);
+  return fmt::to_string(fmt::join(names, " "));
+}
+
+std::string bash_script(const std::vector<CommandWords>& commands) {
+  std::string cases;
+  for (const auto& command : commands)
+    cases += fmt::format("    {}) words='--{}' ;;\n", command.name, fmt::join(command.flags, " --"));
+  return fmt::format(R"script(_matrix() {{
   local typed=${{COMP_WORDS[COMP_CWORD]}} words=
   if [ "$COMP_CWORD" = 1 ]; then
     words='{}'
@@ -29,8 +33,25 @@ std::string completion_script(Shell shell, const std::vector<CommandWords>& comm
 }}
 complete -o default -F _matrix matrix
 )script",
-                     shell == Shell::zsh ? "autoload -U +X bashcompinit && bashcompinit\n" : "",
-                     fmt::join(names, " "), flags);
+                     command_names(commands), cases);
+}
+
+std::string fish_script(const std::vector<CommandWords>& commands) {
+  std::string script =
+      fmt::format("complete -c matrix -f -n __fish_use_subcommand -a '{}'\n", command_names(commands));
+  // Only the first word is the command: a folder of results is often named `run`.
+  for (const auto& command : commands) {
+    script += fmt::format("complete -c matrix -n 'contains -- {} (commandline -opc)[2]' -l {}\n",
+                          command.name, fmt::join(command.flags, " -l "));
+  }
+  return script;
+}
+
+}  // namespace
+
+std::string completion_script(Shell shell, const std::vector<CommandWords>& commands) {
+  if (shell == Shell::fish) return fish_script(commands);
+  return (shell == Shell::zsh ? zsh_preamble : "") + bash_script(commands);
 }
 
 }  // namespace matrix

@@ -27,20 +27,10 @@ TEST(CommandLine, AMistakeIsAUsageErrorWithTheNearestSpelling) {
               HasSubstr("not a folder that you can write"));
 }
 
-std::vector<std::string> completions_of(const std::string& line) {
-  const std::string script =
-      run_matrix({"completion", "bash"}).output + "COMP_WORDS=(" + line + ")\n" +
-      R"(COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _matrix; printf '%s ' "${COMPREPLY[@]}")";
-  return split(output_of({{"bash", "-c", script}}), ' ');
-}
-
-TEST(CommandLine, BashCompletesCommandsAndFlags) {
-  EXPECT_THAT(completions_of("matrix doc"), ElementsAre("doctor"));
-  EXPECT_THAT(completions_of("matrix run --acc"), ElementsAre("--accept-nvidia-license"));
-}
-
 TEST(CommandLine, EveryCommandsHelpHasAnExample) {
-  const auto commands = completions_of("matrix ''");
+  const std::string script = run_matrix({"completion", "bash"}).output;
+  const auto commands =
+      split(output_of({{"bash", "-c", script + "COMP_CWORD=1; _matrix; printf '%s ' ${COMPREPLY[@]}"}}), ' ');
   EXPECT_GT(commands.size(), 10U);
   for (const auto& command : commands)
     EXPECT_THAT(run_matrix({command, "--help"}).output,

@@ -3,9 +3,6 @@
 #include <random>
 #include <thread>
 
-#include <fcntl.h>
-#include <sys/file.h>
-
 #include "cli/mirror.hpp"
 #include "provision/engine.hpp"
 
@@ -20,7 +17,7 @@ case "$*" in *--start-group*) eval "$FAULT" ;; esac
 exec g++ "$@" -O0
 )";
 
-// The tests take turns at one store that keeps the compiled reproducer, which is most of a run's time.
+// These share one store, which keeps the compiled reproducer: most of a run's time. CTest runs one at a time.
 class Faults : public WithMirror {
  protected:
   void SetUp() override {
@@ -28,7 +25,6 @@ class Faults : public WithMirror {
     if (IsSkipped()) return;
     const fs::path shared = fixture / "faults";
     fs::create_directories(shared);
-    flock(turn.emplace(shared / "turn", O_RDWR | O_CREAT).get(), LOCK_EX);
     if (!fs::exists(shared / "c++") || read_file(shared / "c++") != faulty_compiler)
       write_program(shared / "c++", faulty_compiler);
     store = shared / "store";
@@ -79,7 +75,6 @@ class Faults : public WithMirror {
     return run_process(run);
   }
 
-  std::optional<FileDescriptor> turn;
   std::string expected;
 };
 
