@@ -1,24 +1,42 @@
 #!/usr/bin/env bash
 # Installs the driver in each way, hides the checkout, and runs a cell of smoke.yaml from each installation.
-# Needs root, to hide it, and the package registries.
+# Needs root, to hide it, and the package registries. pip installs the last commit, not the working tree.
 set -euo pipefail
-root=$(cd "$(dirname "$0")/.." && pwd)
+root=$(cd -P "$(dirname "$0")/.." && pwd)
+tools=$root/build/env/bin
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 
-"$root/build/env/bin/cmake" --install "$root/build" --prefix "$work/by cmake" >/dev/null
-"$root/scripts/pack" packed.tar.gz
-tar --extract --file packed.tar.gz
-"$root/build/env/bin/python3" -m venv wheel
-wheel/bin/pip install --quiet "$root"
+# Shows a command's output only if it fails.
+quietly() {
+  "$@" >log 2>&1 || { cat log && echo "error: failed: $*" && exit 1; } >&2
+}
 
-bytes=$(du --summarize --bytes packed | cut -f1)
-[ "$bytes" -lt 40000000 ] || { echo "the packed driver takes $bytes bytes" >&2 && exit 1; }
-
-for prefix in "by cmake" packed wheel; do
+runs_a_cell() {
+  local prefix=$1
   # shellcheck disable=SC2016 # the inner shell expands these
   unshare --mount sh -c 'mount -t tmpfs none "$0" && exec "$@"' "$root" \
     "$prefix/bin/matrix" run smoke --only link=dynamic --quiet --out "$prefix/out" | grep '^smoke: 1 ok'
   test -s "$prefix/out/report.html"
-done
+  echo "$prefix: passed after $SECONDS s"
+}
+
+quietly "$tools/cmake" --install "$root/build" --prefix "$work/by cmake"
+runs_a_cell "by cmake"
+
+"$root/scripts/pack" packed.tar.gz
+tar --extract --file packed.tar.gz
+bytes=$(du --summarize --bytes packed | cut -f1)
+[ "$bytes" -lt 40000000 ] || { echo "error: the packed driver takes $bytes bytes" >&2 && exit 1; }
+runs_a_cell packed
+
+"$tools/python3" -m venv pip
+quietly pip/bin/pip install "git+file://$root"
+runs_a_cell pip
+
+"$root/scripts/setup" "$root/packaging/conda/environment.yml" "$root/build/conda-env"
+quietly "$root/build/conda-env/bin/rattler-build" build --recipe "$root/packaging/conda" --output-dir channel
+echo "{channels: ['$work/channel', conda-forge], dependencies: [matrix-cuda]}" >conda.yml
+"$root/scripts/setup" "$work/conda.yml" "$work/conda"
+runs_a_cell conda

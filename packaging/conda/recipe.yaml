@@ -42,7 +42,7 @@ requirements:
 tests:
   - script:
       - matrix init
-      - matrix --version
+      - test "$(matrix --version)" = "matrix $PKG_VERSION"
 
 about:
   summary: What a CUDA build choice costs in bytes, kernels and speed

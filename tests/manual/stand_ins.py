@@ -1,0 +1,173 @@
+"""The files and programs that each page's examples name, made of the fixture library and of sample data."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from pages import MATRIX, ROOT, blocks
+
+FIXTURE = ROOT / "build/fixture/8.9.7/lib"
+DATA = ROOT / "tests/data"
+# A project whose benchmark prints a time without touching the GPU that it is given.
+NIGHTLY = """
+backend: host
+axes: {kind: [dynamic, static], group: [a, b]}
+baseline: {kind: dynamic}
+project:
+  source: source
+  build: head -c 1000 /dev/zero >library
+  artifacts: library
+  benchmark: {command: "echo 'work: 100 us'"}
+"""
+
+
+def shell(script: str, folder: Path) -> subprocess.CompletedProcess[str]:
+    path = f"{folder}/tools:{MATRIX.parent}:{os.environ['PATH']}:{ROOT}/build/env/bin:{ROOT}/build/test-env/bin"
+    return subprocess.run(
+        ["bash", "-eo", "pipefail", "-c", script],
+        cwd=folder,
+        env=os.environ | {"PATH": path, "FIXTURE": str(FIXTURE)},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def prepare(script: str, folder: Path) -> None:
+    done = shell(script, folder)
+    assert done.returncode == 0, done.stdout
+
+
+def write_tool(folder: Path, name: str, script: str) -> None:
+    (folder / "tools").mkdir(exist_ok=True)
+    (folder / "tools" / name).write_text(f"#!/bin/sh\n{script}\n")
+    (folder / "tools" / name).chmod(0o755)
+
+
+def block_with(page: str, text: str) -> str:
+    return next(block.text for block in blocks(ROOT / "docs" / page) if text in block.text)
+
+
+def training_program(folder: Path) -> None:
+    write_tool(folder, "python", f'cp "{DATA}/conv1d-first.log" "$(echo "$CUDNN_LOGDEST_DBG" | sed s/%i/$$/)"')
+
+
+def logs(folder: Path) -> None:
+    training_program(folder)
+    for name, sample in {"cudnn": "first", "pytorch": "first", "onnxruntime": "second"}.items():
+        shutil.copy(DATA / f"conv1d-{sample}.log", folder / f"{name}.log")
+
+
+def packages(folder: Path) -> None:
+    (folder / "known-losses.txt").write_text(block_with("inspect.md", "family: "))
+    prepare(
+        """
+        cp $FIXTURE/libcudnn_cnn_infer.so.8 .
+        for wheel in app last-release torch-1.7.1-cp38-cp38-manylinux1_x86_64; do
+          python3 -m zipfile --create $wheel.whl libcudnn_cnn_infer.so.8
+        done
+        for name in libcudnn_cnn_infer.so.8.0.5 libcudnn_engines_precompiled.so.9 libcudnn.so.7; do
+          cp libcudnn_cnn_infer.so.8 $name
+        done
+        for name in libcublas_static.a libcublasLt_static.a; do cp $FIXTURE/libcudnn_cnn_infer_static.a $name; done
+        """,
+        folder,
+    )
+
+
+def static_link(folder: Path) -> None:
+    (folder / "app.cpp").write_text(
+        'extern "C" int cudnnCreate(), cudnnConvolutionForward();\n'
+        "int app() { return cudnnCreate() + cudnnConvolutionForward(); }\n"
+    )
+    prepare(
+        """
+        cp $FIXTURE/libcudnn_cnn_infer_static.a libcublas_static.a
+        cp $FIXTURE/libcudnn_ops_infer_static.a libcublasLt_static.a
+        cp $FIXTURE/libcudnn_cnn_infer.so libcublas.so
+        cp $FIXTURE/libcudnn_ops_infer.so libcublasLt.so
+        ar qc libculibos.a
+        g++ -fPIC -c app.cpp
+        g++ -shared app.o libcublas_static.a libcublasLt_static.a -o libapp.so
+        """,
+        folder,
+    )
+
+
+def timed_runs(folder: Path) -> None:
+    results = (ROOT / "reports/h100/results.json").read_text()
+    for name, gpu in {"run": "H100", "h100-run": "H100", "a100-run": "A100"}.items():
+        (folder / name).mkdir()
+        (folder / name / "results.json").write_text(results.replace("NVIDIA H100", f"NVIDIA {gpu}"))
+
+
+def nightly_runs(folder: Path) -> None:
+    write_tool(folder, "nvidia-smi", 'echo "0, GPU-0, ${MODEL:-H100}, 580.1, 1, 1, 1, 9.0"')
+    (folder / "source").mkdir()
+    (folder / "nightly.yaml").write_text(NIGHTLY)
+    (folder / "other.yaml").write_text("gates: {growth: 1%}")
+    prepare(
+        """
+        for run in last-night main pull-request; do matrix run nightly.yaml --out $run; done
+        matrix bundle nightly.yaml --out earlier-bundle
+        matrix bench earlier-bundle --shard 2/2 --out h100-2
+        for shard in 1 2; do MODEL=T4 matrix bench earlier-bundle --shard $shard/2 --out t4-$shard; done
+        """,
+        folder,
+    )
+    results = json.loads((folder / "last-night/results.json").read_text())
+    for night in range(41):
+        (folder / "night.json").write_text(json.dumps(results | {"created": f"{1980 + night}-01-01T00:00:00Z"}))
+        prepare("matrix history history.sqlite --add night.json", folder)
+
+
+def own_project(folder: Path) -> None:
+    shutil.copy(ROOT / "examples/blur/CMakeLists.txt", folder)
+
+
+def own_suite(folder: Path) -> None:
+    (folder / "my-model.yaml").write_text(block_with("suites.md", "name: my-model"))
+
+
+def lay_out(page: str, folder: Path) -> None:
+    """Makes `folder` look like the checkout, with what the page takes its reader to have."""
+    for part in ["benchmarks", "build", "examples", "matrices", "scripts", "tests"]:
+        (folder / part).symlink_to(ROOT / part)
+    makers = {
+        "fleet.md": nightly_runs,
+        "inspect.md": packages,
+        "logs.md": logs,
+        "minimize.md": static_link,
+        "project.md": own_project,
+        "report.md": timed_runs,
+        "suites.md": own_suite,
+        "walkthrough.md": training_program,
+    }
+    if page in makers:
+        makers[page](folder)
+
+
+def use_yaml(text: str, folder: Path) -> str:
+    """Returns a command that reads the text as a suite, or else as a matrix or a part of one."""
+    keys = re.findall(r"^(\w+):", text, re.MULTILINE)
+    if "cases" in keys:
+        (folder / "example-suite.yaml").write_text(text)
+        return "matrix run smoke --only link=dynamic --suite example-suite.yaml --out example"
+    rest = "" if "axes" in keys else "axes: {cuda: 11.8, cudnn: 9.10.1, link: [dynamic, minimal]}\n"
+    (folder / "example.yaml").write_text(rest + text.replace("sha256: …", "sha256: " + "a" * 64))
+    return "matrix plan example.yaml --offline"
+
+
+def use_cmake(text: str, folder: Path) -> str:
+    """Returns a command that builds the library `app` with the text, and fails if it loses a kernel."""
+    (folder / "minimal/CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.18)\nproject(app CXX)\nadd_library(app SHARED ../app.cpp)\n" + text
+    )
+    return """
+        cmake -S minimal -B cmake -DCUDAToolkit_LIBRARY_DIR="$PWD" && cmake --build cmake
+        matrix minimize --archive libcublas_static.a --archive libcublasLt_static.a --binary cmake/libapp.so --json |
+          grep '"lost": 0'
+    """
