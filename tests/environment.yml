@@ -4,8 +4,9 @@ channels:
   - conda-forge
 dependencies:
   - python=3.12
-  - gxx=14 # these two serve where the machine has none
+  - gxx=14 # these three serve where the machine has none
   - binutils
+  - zlib
   - pytest
   - markdown-it-py
   - playwright=1.58 # drives Debian's Chromium

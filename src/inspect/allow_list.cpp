@@ -30,12 +30,18 @@ bool is_sm_pattern(const std::string& word) {
   return false;
 }
 
+// "sm86" or "8.6", as `--gpu` takes them.
+bool is_short_sm(std::string_view word) {
+  if (word.starts_with("sm")) word.remove_prefix(2);
+  return word.find_first_of("0123456789") == 0 && word.find_first_not_of("0123456789.af") == Bytes::npos;
+}
+
 AllowRule parse_rule(std::string_view line) {
   AllowRule rule;
   const std::string first = lower(line.substr(0, line.find_first_of(line_blanks)));
-  if (is_sm_pattern(first)) {
+  if (is_sm_pattern(first) || is_short_sm(first)) {
     if (first.find_first_of("*?") == Bytes::npos) parse_arch(first);
-    rule.sm = first;
+    rule.sm = is_short_sm(first) ? parse_arch(first).name() : first;
     line = trim(line.substr(first.size()));
     if (line.empty())
       throw InputError("a pattern must follow the SM; '{} *' accepts all of its losses", first);
@@ -57,7 +63,8 @@ bool AllowRule::covers(const std::string& form, const std::string& symbol, const
          (matches_kernel(name, symbol) || matches_kernel(name, demangled));
 }
 
-std::vector<AllowRule> parse_allow_list(const std::string& text, const std::string& file_name) {
+std::vector<AllowRule> parse_allow_list(const std::string& typed, const std::string& file_name) {
+  const std::string text = replace_all(typed, "\u00A0", " ");
   std::vector<AllowRule> rules;
   for (size_t start = 0, number = 1; start < text.size(); ++number) {
     const size_t end = std::min(text.find('\n', start), text.size());

@@ -24,6 +24,6 @@ struct AllowRule {
 };
 
 // `text` is as read_text() gives it. Errors name the file and the line.
-std::vector<AllowRule> parse_allow_list(const std::string& text, const std::string& file_name);
+std::vector<AllowRule> parse_allow_list(const std::string& typed, const std::string& file_name);
 
 }  // namespace matrix

@@ -84,6 +84,7 @@ Acceptance read_acceptance(const YamlNode& node, const MatchReader& read_match) 
 std::vector<Axes> read_matches(const std::optional<YamlNode>& node, const MatchReader& read_match) {
   if (!node || as_switch(*node) == false) return {};
   if (as_switch(*node)) return {Axes()};
+  if (node->is_scalar()) node->fail("expected 'all', or matches such as {link: static}");
   std::vector<Axes> matches;
   for (const auto& item : node->items()) matches.push_back(read_match(item));
   return matches;

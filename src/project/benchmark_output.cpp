@@ -41,18 +41,42 @@ std::optional<double> microseconds_per(std::string_view unit) {
   return found == units.end() ? std::nullopt : std::optional(found->second);
 }
 
-void read_line(std::string_view line, CaseList& list) {
-  const size_t colon = line.rfind(':');
-  if (colon == std::string_view::npos) return;
-  const std::string name(trim(line.substr(0, colon)));
-  const std::string_view time = trim(line.substr(colon + 1));
-  // "started at 10:15:30 s" names no case.
-  if (name.empty() || time.data() == line.data() + colon + 1) return;
-  double number = 0;
-  const auto [end, error] = std::from_chars(time.data(), time.data() + time.size(), number);
-  if (error != std::errc()) return;
-  if (const auto scale = microseconds_per(trim(time.substr(static_cast<size_t>(end - time.data()))))) {
-    list.add(name, number * *scale);
+// Without a terminal's colour codes, and with plain spaces.
+std::string plain_line(const std::string& printed) {
+  std::string line = replace_all(replace_all(printed, "\u00A0", " "), "\u202F", " ");
+  for (size_t at = 0; (at = line.find("\033[", at)) != std::string::npos;) {
+    const size_t last = std::min(line.find_first_not_of("0123456789;", at + 2), line.size());
+    line.erase(at, last + 1 - at);
+  }
+  return line;
+}
+
+void read_lines(const std::string& text, CaseList& list) {
+  // Times such as "1,500 us", by their case.
+  std::map<std::string, std::string> unclear;
+  for (const auto& printed : split(text, '\n')) {
+    const std::string line = plain_line(printed);
+    const size_t colon = line.rfind(':');
+    if (colon == std::string::npos) continue;
+    const std::string name(trim(std::string_view(line).substr(0, colon)));
+    const std::string_view time = trim(std::string_view(line).substr(colon + 1));
+    // "started at 10:15:30 s" names no case.
+    if (name.empty() || time.data() == line.data() + colon + 1) continue;
+    double number = 0;
+    const auto [end, error] = std::from_chars(time.data(), time.data() + time.size(), number);
+    if (error != std::errc()) continue;
+    const std::string_view rest = time.substr(static_cast<size_t>(end - time.data()));
+    if (const auto scale = microseconds_per(trim(rest))) {
+      list.add(name, number * *scale);
+    } else if (microseconds_per(rest.substr(std::min(rest.find_first_not_of("0123456789,.' "), rest.size())))) {
+      unclear.emplace(name, time);
+    }
+  }
+  // The samples that could be read are only the shorter ones, so their median would be wrong.
+  for (const auto& [name, time] : unclear) {
+    if (std::ranges::count(list.cases(), name, &PrintedCase::name) == 0) continue;
+    list.named(name).error =
+        fmt::format("the benchmark printed '{}'; print a decimal point, and no separator of thousands", time);
   }
 }
 
@@ -124,7 +148,7 @@ std::vector<PrintedCase> parse_benchmark_output(const std::string& output) {
   if (start != std::string::npos && contains(text, "\"benchmarks\"")) {
     read_google_json(std::string_view(text).substr(start), list);
   } else {
-    for (const auto& line : split(text, '\n')) read_line(line, list);
+    read_lines(text, list);
   }
   return list.cases();
 }

@@ -252,6 +252,7 @@ TEST_F(Gates, MistakesInTheFileAreShownInPlace) {
       {"{growth: 5}", "5% or 5 MB"},
       {"{lost_kernels: []}", "name a GPU"},
       {"{wrong_values: false}", "checks nothing"},
+      {"{required: static}", "expected 'all', or matches"},
       {"{growth: 0, accept: {gate: growth}}", "reason"},
       {"{growth: 0, accept: {gate: growth, reason: x, until: 2027-02-30}}", "not a day"}};
   for (const auto& [yaml, message] : mistakes)

@@ -169,6 +169,13 @@ TEST(Diff, AnAllowListAcceptsBySmNameOrFamily) {
               HasSubstr("known.txt:2: a pattern must follow"));
 }
 
+TEST(AllowList, TakesAnSmInEachSpelling) {
+  for (const char* line : {"sm_86 blur", "SM86\tblur", "8.6 blur", "sm_86\u00A0blur\u00A0# pasted"}) {
+    const AllowRule rule = parse_allow_list(line, "known.txt").at(0);
+    EXPECT_EQ(rule.sm + " " + rule.name, "sm_86 blur") << line;
+  }
+}
+
 // Cubins as a plain set of SM and name, and a package that spreads them over files in any order and form.
 struct RandomPackage {
   std::set<std::pair<int, std::string>> cubins;
