@@ -25,7 +25,8 @@ ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
 MATRIX = BUILD / "bin/matrix"
 LIMIT_SECONDS = 2
-# Seconds into the step. Each is tried as a terminal sends Ctrl-C, to the whole group, and to the driver alone.
+# Seconds into the step. At each, SIGINT goes once to the whole group, as from a terminal, and once to
+# the driver alone.
 DELAYS = [0, 0.1, 0.3]
 # The link writes 0.8 GB. It never gets to its end here, so the store never has it.
 LONG_LINK = """
@@ -134,7 +135,9 @@ def steps(folder: Path, mirror: str) -> list[Step]:
         Step(
             "timing a case that hangs",
             "bench bundle",
-            lambda _: bool(set(processes_with("comm", "runner\n")) & set(processes_with("environ", str(folder)))),
+            lambda _: bool(
+                set(processes_with("comm", "runner\n")) & set(processes_with("environ", str(folder)))
+            ),
             {"PATH": f"{folder}/bundle:{os.environ['PATH']}"},
         ),
     ]
@@ -170,9 +173,13 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as name, stalling_mirror() as mirror:
         folder = Path(name)
         for step in steps(folder, mirror):
-            trials = [interrupt(step, folder, delay, send) for delay in DELAYS for send in (os.killpg, os.kill)]
+            trials = [
+                interrupt(step, folder, delay, send) for delay in DELAYS for send in (os.killpg, os.kill)
+            ]
             times, left = [seconds for seconds, _ in trials], sum(count for _, count in trials)
-            print(f"{step.name:40} median {statistics.median(times):.2f} s, worst {max(times):.2f} s, {left} left")
+            print(
+                f"{step.name:40} median {statistics.median(times):.2f} s, worst {max(times):.2f} s, {left} left"
+            )
             passed &= max(times) <= LIMIT_SECONDS and left == 0
     return int(not passed)
 

@@ -68,7 +68,8 @@ void read_lines(const std::string& text, CaseList& list) {
     const std::string_view rest = time.substr(static_cast<size_t>(end - time.data()));
     if (const auto scale = microseconds_per(trim(rest))) {
       list.add(name, number * *scale);
-    } else if (microseconds_per(rest.substr(std::min(rest.find_first_not_of("0123456789,.' "), rest.size())))) {
+    } else if (microseconds_per(
+                   rest.substr(std::min(rest.find_first_not_of("0123456789,.' "), rest.size())))) {
       unclear.emplace(name, time);
     }
   }

@@ -25,7 +25,9 @@ project:
 
 
 def shell(script: str, folder: Path) -> subprocess.CompletedProcess[str]:
-    path = f"{folder}/tools:{MATRIX.parent}:{os.environ['PATH']}:{ROOT}/build/env/bin:{ROOT}/build/test-env/bin"
+    path = (
+        f"{folder}/tools:{MATRIX.parent}:{os.environ['PATH']}:{ROOT}/build/env/bin:{ROOT}/build/test-env/bin"
+    )
     return subprocess.run(
         ["bash", "-eo", "pipefail", "-c", script],
         cwd=folder,
@@ -52,7 +54,9 @@ def block_with(page: str, text: str) -> str:
 
 
 def training_program(folder: Path) -> None:
-    write_tool(folder, "python", f'cp "{DATA}/conv1d-first.log" "$(echo "$CUDNN_LOGDEST_DBG" | sed s/%i/$$/)"')
+    write_tool(
+        folder, "python", f'cp "{DATA}/conv1d-first.log" "$(echo "$CUDNN_LOGDEST_DBG" | sed s/%i/$$/)"'
+    )
 
 
 def logs(folder: Path) -> None:
@@ -120,7 +124,9 @@ def nightly_runs(folder: Path) -> None:
     )
     results = json.loads((folder / "last-night/results.json").read_text())
     for night in range(41):
-        (folder / "night.json").write_text(json.dumps(results | {"created": f"{1980 + night}-01-01T00:00:00Z"}))
+        (folder / "night.json").write_text(
+            json.dumps(results | {"created": f"{1980 + night}-01-01T00:00:00Z"})
+        )
         prepare("matrix history history.sqlite --add night.json", folder)
 
 

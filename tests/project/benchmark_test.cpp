@@ -26,7 +26,8 @@ TEST(BenchmarkOutput, LinesAreSamplesAndTheRestIsIgnored) {
 }
 
 TEST(BenchmarkOutput, NoSampleOfACaseIsPassedOver) {
-  EXPECT_THAT(parsed("a: 1 us\n\033[1ma\033[0m: \033[0;32m2 us\033[m\na:\u00A03\u202Fus"), ElementsAre("a = 1 2 3"));
+  EXPECT_THAT(parsed("a: 1 us\n\033[1ma\033[0m: \033[0;32m2 us\033[m\na:\u00A03\u202Fus"),
+              ElementsAre("a = 1 2 3"));
   EXPECT_THAT(parsed("a: 999 us\na: 1,500 us\nb: 1 500 us\nb: 999 us"),
               ElementsAre(HasSubstr("a ! the benchmark printed '1,500 us'"), HasSubstr("b ! ")));
 }
