@@ -73,7 +73,7 @@ def has_open(pid: int, text: str) -> bool:
 
 @contextlib.contextmanager
 def stalling_mirror() -> Iterator[str]:
-    command = [sys.executable, ROOT / "tests/testing/serve.py", BUILD / "fixture/mirror"]
+    command: list[str | Path] = [sys.executable, ROOT / "tests/testing/serve.py", BUILD / "fixture/mirror"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         assert server.stdout
         try:
@@ -177,10 +177,9 @@ def main() -> int:
                 interrupt(step, folder, delay, send) for delay in DELAYS for send in (os.killpg, os.kill)
             ]
             times, left = [seconds for seconds, _ in trials], sum(count for _, count in trials)
-            print(
-                f"{step.name:40} median {statistics.median(times):.2f} s, worst {max(times):.2f} s, {left} left"
-            )
-            passed &= max(times) <= LIMIT_SECONDS and left == 0
+            median, worst = statistics.median(times), max(times)
+            print(f"{step.name:40} median {median:.2f} s, worst {worst:.2f} s, {left} left", flush=True)
+            passed &= worst <= LIMIT_SECONDS and left == 0
     return int(not passed)
 
 

@@ -5,37 +5,18 @@ usage: bundle_libraries.py ENVIRONMENT BUILT_DRIVER PREFIX
 Copies the libraries that the driver loads from that environment to PREFIX/lib/matrix, with their licences.
 """
 
-import json
 import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-COMPILED_IN = {"cli11", "libarchive", "libboost-headers", "nlohmann_json", "plotly"}
-
-
-def copy_licences(environment: Path, libraries: set[Path], folder: Path) -> None:
-    files = {str(library.relative_to(environment)) for library in libraries}
-    for record in (environment / "conda-meta").glob("*.json"):
-        package = json.loads(record.read_text())
-        if package["name"] not in COMPILED_IN and files.isdisjoint(package["files"]):
-            continue
-        own = folder / package["name"]
-        own.mkdir(parents=True)
-        (own / "PACKAGE").write_text(f"{package['name']} {package['version']}: {package.get('license')}\n")
-        texts = Path(package.get("extracted_package_dir", own)) / "info/licenses"
-        if texts.is_dir():
-            shutil.copytree(texts, own, dirs_exist_ok=True)
-        for name in package["files"]:
-            if name.startswith("share/licenses/"):
-                shutil.copy(environment / name, own)
+from licences import copy_licences
 
 
 def main(environment: Path, built: Path, prefix: Path) -> None:
-    tools, folder, licences = environment / "bin", prefix / "lib/matrix", prefix / "share/matrix/licenses"
-    for stale in (folder, licences):
-        shutil.rmtree(stale, ignore_errors=True)
+    tools, folder = environment / "bin", prefix / "lib/matrix"
+    shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
 
     def search_in(path: str, file: Path) -> None:
@@ -49,7 +30,7 @@ def main(environment: Path, built: Path, prefix: Path) -> None:
         subprocess.run([strip, "--strip-unneeded", "-o", folder / name, path], check=True)
         search_in("$ORIGIN", folder / name)
     search_in("$ORIGIN/../lib/matrix", prefix / "bin/matrix")
-    copy_licences(environment, set(libraries.values()), licences)
+    copy_licences(environment, set(libraries.values()), prefix)
 
 
 if __name__ == "__main__":

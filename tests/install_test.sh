@@ -19,6 +19,7 @@ runs_a_cell() {
   unshare --mount sh -c 'mount -t tmpfs none "$0" && exec "$@"' "$root" \
     "$prefix/bin/matrix" run smoke --only link=dynamic --quiet --out "$prefix/out" | grep '^smoke: 1 ok'
   test -s "$prefix/out/report.html"
+  grep --quiet --recursive Copyright "$prefix/share/matrix/licenses/libarchive"
   echo "$prefix: passed after $SECONDS s"
 }
 

@@ -11,6 +11,7 @@ build:
     - cmake $CMAKE_ARGS -G Ninja -S . -B conda-build -DBUILD_TESTING=OFF -DMATRIX_UNITY=ON -DCMAKE_PREFIX_PATH="$PREFIX"
     - cmake --build conda-build --parallel "$CPU_COUNT"
     - cmake --install conda-build --strip
+    - $PREFIX/bin/python3 packaging/licences.py "$PREFIX" "$PREFIX"
 
 requirements:
   build: [gxx_linux-64 14.*, sysroot_linux-64 2.28.*, cmake >=3.25, ninja]

@@ -11,6 +11,11 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
+void write_program(const fs::path& file, const std::string& text) {
+  write_file(file, text);
+  fs::permissions(file, fs::perms::owner_exec, fs::perm_options::add);
+}
+
 // Does what $FAULT says when it comes to the static link.
 constexpr const char* faulty_compiler = R"(#!/bin/sh
 case "$*" in *--start-group*) eval "$FAULT" ;; esac
@@ -35,11 +40,6 @@ class Faults : public WithMirror {
     forget_all_but_objects();
     expected = run_to_the_end();
     forget_all_but_objects();
-  }
-
-  static void write_program(const fs::path& file, const std::string& text) {
-    write_file(file, text);
-    fs::permissions(file, fs::perms::owner_exec, fs::perm_options::add);
   }
 
   void forget_all_but_objects() const {
@@ -180,8 +180,7 @@ class EngineFaults : public WithMirror {
     } catch (const Unavailable& silence) {
       GTEST_SKIP() << silence.what();
     }
-    write_file(folder / "engine", faulty_engine);
-    fs::permissions(folder / "engine", fs::perms::owner_exec, fs::perm_options::add);
+    write_program(folder / "engine", faulty_engine);
     environment.insert({{"MATRIX_ENGINE", folder / "engine"}, {"REAL_ENGINE", engine.program}});
     write_matrix("axes: {cuda: 11.8, cudnn: 9.10.1}\nbackend: docker");
   }

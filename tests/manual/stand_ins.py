@@ -76,7 +76,8 @@ def packages(folder: Path) -> None:
         for name in libcudnn_cnn_infer.so.8.0.5 libcudnn_engines_precompiled.so.9 libcudnn.so.7; do
           cp libcudnn_cnn_infer.so.8 $name
         done
-        for name in libcublas_static.a libcublasLt_static.a; do cp $FIXTURE/libcudnn_cnn_infer_static.a $name; done
+        cp $FIXTURE/libcudnn_cnn_infer_static.a libcublas_static.a
+        cp libcublas_static.a libcublasLt_static.a
         """,
         folder,
     )
@@ -174,6 +175,6 @@ def use_cmake(text: str, folder: Path) -> str:
     )
     return """
         cmake -S minimal -B cmake -DCUDAToolkit_LIBRARY_DIR="$PWD" && cmake --build cmake
-        matrix minimize --archive libcublas_static.a --archive libcublasLt_static.a --binary cmake/libapp.so --json |
-          grep '"lost": 0'
+        matrix minimize --archive libcublas_static.a --archive libcublasLt_static.a \
+          --binary cmake/libapp.so --json | grep '"lost": 0'
     """

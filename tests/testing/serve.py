@@ -12,11 +12,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 root = Path(sys.argv[1])
-requests = Counter()
+requests: Counter[str] = Counter()
 
 
 class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
+    def do_GET(self) -> None:
         _, mode, name = self.path.split("/", 2)
         file = root / name
         start = int(self.headers.get("Range", "bytes=0-")[len("bytes=") : -1])
@@ -43,7 +43,7 @@ class Handler(BaseHTTPRequestHandler):
         if fault == "slow":
             time.sleep(60)
 
-    def log_message(self, *_):
+    def log_message(self, *_: object) -> None:
         pass
 
 
