@@ -33,6 +33,11 @@ LONG_LINK = """
 axes: {cuda: 11.8, cudnn: 9.10.1, link: whole, gc-sections: on}
 links: {whole: {cublas: whole-archive}}
 """
+LARGE_PROJECT = """
+axes: {a: 1}
+backend: host
+project: {source: source, build: head -c 900MB /dev/urandom >large.bin, artifacts: large.bin}
+"""
 # The stand-in for a GPU never returns from this one: tests/bench/fake_gpu/behaviour.hpp.
 ENDLESS_SUITE = "cases: [{name: endless, op: gemm, m: 2, n: 2, k: 102}]"
 
@@ -69,6 +74,10 @@ def has_open(pid: int, text: str) -> bool:
     with contextlib.suppress(OSError):
         return any(text in os.readlink(file) for file in Path(f"/proc/{pid}/fd").iterdir())
     return False
+
+
+def has_mapped(pid: int, text: str) -> bool:
+    return text in Path(f"/proc/{pid}/maps").read_text()
 
 
 @contextlib.contextmanager
@@ -109,6 +118,8 @@ def steps(folder: Path, mirror: str) -> list[Step]:
     (folder / "mirrored.yaml").write_text(
         "axes: {cuda: 11.8, cudnn: 9.10.1}\nsources: {cuda: nvidia, cudnn: nvidia}"
     )
+    (folder / "project.yaml").write_text(LARGE_PROJECT)
+    (folder / "source").mkdir()
     write_fake_bundle(folder / "bundle")
     subprocess.run([MATRIX, "fetch", "link.yaml", "--backend", "docker"], cwd=folder, check=True)
     empty_store = {"MATRIX_CACHE": str(folder / "store")}
@@ -128,9 +139,15 @@ def steps(folder: Path, mirror: str) -> list[Step]:
         Step("a link on the host", "run link.yaml --backend host", lambda _: bool(linkers())),
         Step("a link in a container", "run link.yaml --backend docker", lambda _: bool(linkers())),
         Step(
+            "measuring 0.9 GB that a project built",
+            "run project.yaml",
+            lambda pid: has_mapped(pid, "large.bin"),
+            empty_store,
+        ),
+        Step(
             "inspect --thorough of cuBLAS and cuDNN",
             "inspect cublas=11.8 cudnn=9.10.1,cuda=11 --thorough",
-            lambda pid: "libcublas" in Path(f"/proc/{pid}/maps").read_text(),
+            lambda pid: has_mapped(pid, "libcublas"),
         ),
         Step(
             "timing a case that hangs",
@@ -151,11 +168,13 @@ def interrupt(step: Step, folder: Path, delay: float, send: Callable[[int, int],
         cwd=folder,
         env=os.environ | step.environment | {"INTERRUPTED_IN": str(folder)},
         stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
         start_new_session=True,
     ) as driver:
         while not step.has_begun(driver.pid):
             if driver.poll() is not None:
-                sys.exit(f"{step.name}: matrix ended before the step, with status {driver.returncode}")
+                sys.exit(f"{step.name}: matrix ended before the step\n{driver.communicate()[1]}")
             time.sleep(0.005)
         time.sleep(delay)
         start = time.perf_counter()
