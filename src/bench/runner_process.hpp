@@ -24,7 +24,7 @@ struct RunnerTask {
   // The case's place in the suite.
   size_t index = 0;
   Case work;
-  // For timing: the candidate that the survey settled on.
+  // For timing: the key of the candidate that the survey settled on.
   std::optional<int> choice;
   // For a survey: the algorithm that wins a tie in an exhaustive search.
   std::string preferred;

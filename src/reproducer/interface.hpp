@@ -87,6 +87,8 @@ struct Candidate {
   // Valid until the operation's next call.
   const char* name = nullptr;
   uint64_t workspace_bytes = 0;
+  // For `recall`, in any process.
+  int key = 0;
 };
 
 // In elements, from the start of an RNN's weights.
@@ -105,6 +107,9 @@ struct PayloadTable {
   Status (*open)(const Problem* problem, void* stream, Operation** operation);
   // Makes an algorithm the one to run. Index 0 is the library's first choice.
   Status (*choose)(Operation* operation, int index, Candidate* candidate);
+  // The same for one that was chosen before, without asking the library to rank them where that can be
+  // spared.
+  Status (*recall)(Operation* operation, int key, Candidate* candidate);
   Status (*run)(Operation* operation, const Buffers* buffers);
   void (*close)(Operation* operation);
   // cuDNN lays out an RNN's weights as it likes. `gate` counts the input's matrices, then the recurrent ones.

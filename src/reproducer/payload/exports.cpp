@@ -36,12 +36,17 @@ Status open(const Problem* problem, void* stream, Operation** operation) {
   return guarded([&] { *operation = make(*problem, static_cast<cudaStream_t>(stream)).release(); });
 }
 
+Candidate candidate_of(const Choice& choice) {
+  last_text() = choice.name;
+  return {last_text().c_str(), choice.workspace_bytes, choice.key};
+}
+
 Status choose(Operation* operation, int index, Candidate* candidate) {
-  return guarded([&] {
-    const Choice choice = operation->choose(index);
-    last_text() = choice.name;
-    *candidate = {last_text().c_str(), choice.workspace_bytes};
-  });
+  return guarded([&] { *candidate = candidate_of(operation->choose(index)); });
+}
+
+Status recall(Operation* operation, int key, Candidate* candidate) {
+  return guarded([&] { *candidate = candidate_of(operation->recall(key)); });
 }
 
 Status run(Operation* operation, const Buffers* buffers) {
@@ -68,6 +73,6 @@ Status rnn_gate(Operation* operation, const void* weights, int layer, int direct
 
 const reproducer::PayloadTable* matrix_payload() {
   using namespace reproducer;
-  static const PayloadTable table{last_error, open, choose, run, close, rnn_weight_count, rnn_gate};
+  static const PayloadTable table{last_error, open, choose, recall, run, close, rnn_weight_count, rnn_gate};
   return &table;
 }

@@ -254,7 +254,8 @@ class GraphConvolution final : public Operation {
     }
     plan_ = &planned->second;
     return {configuration_name(configuration, engine),
-            static_cast<size_t>(plan_->read_integer(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE))};
+            static_cast<size_t>(plan_->read_integer(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE)),
+            static_cast<int>(index)};
   }
 
   void run(const Buffers& buffers) override {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <utility>
 #include <vector>
 
 #include "payload/cudnn_support.hpp"
@@ -49,25 +50,23 @@ class LegacyConvolution final : public Operation {
   LegacyConvolution(const Problem& problem, cudaStream_t stream)
       : problem_(problem), handle_(cudnn_handle(stream)), math_(static_cast<cudnnMathType_t>(problem.math)) {
     describe();
-    if (problem.conv.search == Search::fixed) {
-      algorithms_.push_back({static_cast<int>(problem.conv.algorithm), math_});
-      return;
-    }
-    ask_heuristic();
-    if (problem.conv.search == Search::exhaustive) {
-      const int count = static_cast<int>(algorithm_names(problem.pass).size());
-      for (int number = 0; number < count; ++number) offer({number, math_});
-    }
   }
 
   Choice choose(size_t index) override {
+    if (!std::exchange(listed_, true)) list_algorithms();
     require_candidate(index, algorithms_.size());
-    chosen_ = algorithms_[index].number;
-    const auto names = algorithm_names(problem_.pass);
-    if (static_cast<size_t>(chosen_) >= names.size()) {
-      throw Refusal{Status::unsupported, "this pass has no algorithm " + std::to_string(chosen_)};
+    const auto [number, math] = algorithms_[index];
+    if (static_cast<size_t>(number) >= algorithm_names(problem_.pass).size()) {
+      throw Refusal{Status::unsupported, "this pass has no algorithm " + std::to_string(number)};
     }
-    CUDNN_CALL(cudnnSetConvolutionMathType, convolution_, algorithms_[index].math);
+    return recall(2 * number + (math == math_ ? 0 : 1));
+  }
+
+  // The heuristic loads the code of every algorithm that it considers, which takes seconds in each process.
+  Choice recall(int key) override {
+    chosen_ = key / 2;
+    const bool default_math = key % 2 != 0;
+    CUDNN_CALL(cudnnSetConvolutionMathType, convolution_, default_math ? CUDNN_DEFAULT_MATH : math_);
     if (problem_.pass == Pass::fwd) {
       CUDNN_CALL(cudnnGetConvolutionForwardWorkspaceSize, handle_, x_, w_, convolution_, y_,
                  static_cast<cudnnConvolutionFwdAlgo_t>(chosen_), &workspace_bytes_);
@@ -78,8 +77,9 @@ class LegacyConvolution final : public Operation {
       CUDNN_CALL(cudnnGetConvolutionBackwardFilterWorkspaceSize, handle_, x_, y_, convolution_, w_,
                  static_cast<cudnnConvolutionBwdFilterAlgo_t>(chosen_), &workspace_bytes_);
     }
-    const char* math = algorithms_[index].math == math_ ? "" : ", default math";
-    return {std::string(names[chosen_]) + " (" + std::to_string(chosen_) + ")" + math, workspace_bytes_};
+    const std::string name = algorithm_names(problem_.pass).at(chosen_);
+    return {name + " (" + std::to_string(chosen_) + (default_math ? "), default math" : ")"),
+            workspace_bytes_, key};
   }
 
   void run(const Buffers& buffers) override {
@@ -121,6 +121,15 @@ class LegacyConvolution final : public Operation {
                conv.flip ? CUDNN_CONVOLUTION : CUDNN_CROSS_CORRELATION, cudnn_type(problem_.compute));
     CUDNN_CALL(cudnnSetConvolutionGroupCount, convolution_, static_cast<int>(conv.groups));
     CUDNN_CALL(cudnnSetConvolutionMathType, convolution_, math_);
+  }
+
+  void list_algorithms() {
+    if (problem_.conv.search == Search::fixed)
+      return offer({static_cast<int>(problem_.conv.algorithm), math_});
+    ask_heuristic();
+    if (problem_.conv.search != Search::exhaustive) return;
+    const int count = static_cast<int>(algorithm_names(problem_.pass).size());
+    for (int number = 0; number < count; ++number) offer({number, math_});
   }
 
   void ask_heuristic() {
@@ -168,6 +177,7 @@ class LegacyConvolution final : public Operation {
   TensorDescriptor x_, y_;
   FilterDescriptor w_;
   ConvolutionDescriptor convolution_;
+  bool listed_ = false;
   std::vector<Algorithm> algorithms_;
   int chosen_ = 0;
   size_t workspace_bytes_ = 0;

@@ -18,6 +18,7 @@ struct Refusal {
 struct Choice {
   std::string name;
   size_t workspace_bytes = 0;
+  int key = 0;
 };
 
 class Operation {
@@ -28,6 +29,7 @@ class Operation {
   virtual ~Operation() = default;
 
   virtual Choice choose(size_t index) = 0;
+  virtual Choice recall(int key) { return choose(key); }
   virtual void run(const Buffers& buffers) = 0;
 };
 

@@ -52,12 +52,12 @@ class Chooser {
         break;
       }
       if (!try_to_run(index)) continue;
-      if (exhaustive) outcome.tried_us[name_] = time_candidate();
+      if (exhaustive) outcome.tried_us[last_.name] = time_candidate();
       const double time =
-          exhaustive ? outcome.tried_us[name_] * (name_ == task_.preferred ? head_start : 1) : 0;
+          exhaustive ? outcome.tried_us[last_.name] * (last_.name == task_.preferred ? head_start : 1) : 0;
       if (best_ && time > clear_win * *best_) continue;
       best_ = time;
-      outcome.choice = index;
+      outcome.choice = last_.key;
       outcome.passed_over = passed_over_;
       if (!exhaustive) break;
     }
@@ -71,8 +71,8 @@ class Chooser {
       const std::optional<Algorithm> algorithm = workload_.choose(index);
       more_ = algorithm.has_value();
       if (!more_ || cannot_win(*algorithm) || !fits(*algorithm)) return false;
-      name_ = algorithm->name;
-      waited_us_ = workload_.run();
+      last_ = *algorithm;
+      first_run_ = workload_.run();
       return true;
     } catch (const Unsupported& refusal) {
       if (refusal_.empty()) refusal_ = refusal.what();
@@ -100,7 +100,11 @@ class Chooser {
   }
 
   double time_candidate() {
-    if (waited_us_ > long_run_us) return waited_us_;
+    if (first_run_.waited_us > long_run_us) return first_run_.waited_us;
+    // The launch either loaded code, or waited for the GPU and would so outlast a hold on the stream.
+    if (first_run_.total_us > long_run_us) {
+      if (const double again = workload_.run().total_us; again > long_run_us) return again;
+    }
     Launch launch = launch_of(workload_);
     const double first = timer_.time_once(launch);
     if (best_ && first > contender * *best_) return first;
@@ -128,13 +132,13 @@ class Chooser {
   std::optional<double> best_;
   std::optional<PassedOver> passed_over_;
   // Of the candidate that ran last.
-  std::string name_;
-  double waited_us_ = 0;
+  Algorithm last_;
+  RunCost first_run_;
   std::string refusal_, failure_;
 };
 
 void settle_on(int choice, Workload& workload, Outcome& outcome) {
-  const std::optional<Algorithm> algorithm = workload.choose(choice);
+  const std::optional<Algorithm> algorithm = workload.recall(choice);
   if (!algorithm) throw Failure("cuDNN no longer offers the algorithm that it chose before");
   outcome.choice = choice;
   outcome.algorithm = algorithm->name;
@@ -148,6 +152,7 @@ void settle_on(int choice, Workload& workload, Outcome& outcome) {
 
 void survey_case(const Task& task, const Instruments& instruments, Tracer& tracer, Outcome& outcome) {
   Workload workload(instruments.payload, task.problem, instruments.stream, instruments.patterns);
+  Verifier verifier(workload);
   {
     // The limit decides the algorithm. The profiler must not be starved by it.
     const DeviceMemory ballast = take_ballast(task);
@@ -158,7 +163,7 @@ void survey_case(const Task& task, const Instruments& instruments, Tracer& trace
   Launch launch = launch_of(workload);
   launch.gated = false;
   outcome.kernels = tracer.trace([&] { instruments.timer.time_once(launch); });
-  verify(workload, outcome);
+  verifier.verify(outcome);
 }
 
 void time_case(const Task& task, const Instruments& instruments, Outcome& outcome) {
@@ -167,10 +172,9 @@ void time_case(const Task& task, const Instruments& instruments, Outcome& outcom
   Launch launch = launch_of(workload);
   const bool gated = launch.gated;
   // The first run loads the kernels; a short one needs a few more before its time is steady.
-  const Stopwatch first;
-  const double waited_us = workload.run();
+  const RunCost first = workload.run();
   // Where launching is the work, its time is not spent waiting.
-  const bool is_short = gated ? waited_us < long_run_us : first.seconds() < 0.05;
+  const bool is_short = gated ? first.waited_us < long_run_us : first.total_us < 50'000;
   const Stopwatch watch;
   for (int run = 0; run < 3 && is_short && watch.seconds() < 0.002; ++run)
     instruments.timer.time_once(launch);

@@ -19,7 +19,7 @@ struct Task {
   // The case's place in the suite.
   int index = 0;
   Problem problem;
-  // The candidate that the survey settled on.
+  // The key of the candidate that the survey settled on.
   std::optional<int> choice;
   // The algorithm that wins a tie in an exhaustive search.
   std::string preferred;

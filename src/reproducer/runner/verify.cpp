@@ -37,19 +37,18 @@ std::vector<int64_t> sampled_indices(int64_t elements, int64_t slices) {
   return indices;
 }
 
-void verify_sampled(const Workload& workload, Outcome& outcome) {
-  const Problem& problem = workload.problem();
-  const Tensor& result = problem.pass == Pass::fwd     ? workload.y
-                         : problem.pass == Pass::dgrad ? workload.dx
-                                                       : workload.dw;
-  const int64_t terms = terms_per_element(problem);
-  // Both factors are uniform in [-1, 1], so a product's root mean square is a third.
-  const double tolerance = relative_tolerance(problem, terms) * std::sqrt(terms) / 3;
-  for (const int64_t index :
-       sampled_indices(result.elements, std::clamp<int64_t>(sampled_budget / terms, 2, 254))) {
-    compare("result element", index, workload.read(result, index)[0],
-            expected_element(problem, workload.inputs(), index), tolerance, outcome);
+const Tensor& result_of(const Workload& workload) {
+  const Pass pass = workload.problem().pass;
+  return pass == Pass::fwd ? workload.y : pass == Pass::dgrad ? workload.dx : workload.dw;
+}
+
+std::vector<std::pair<int64_t, double>> expected_samples(const Workload& workload) {
+  const int64_t slices = std::clamp<int64_t>(sampled_budget / terms_per_element(workload.problem()), 2, 254);
+  std::vector<std::pair<int64_t, double>> samples;
+  for (const int64_t index : sampled_indices(result_of(workload).elements, slices)) {
+    samples.emplace_back(index, expected_element(workload.problem(), workload.inputs(), index));
   }
+  return samples;
 }
 
 double dot(const std::vector<double>& a, const std::vector<double>& b) {
@@ -129,11 +128,20 @@ void verify_rnn(const Workload& workload, Outcome& outcome) {
 
 }  // namespace
 
-void verify(const Workload& workload, Outcome& outcome) {
-  if (workload.problem().op == Op::rnn) {
-    verify_rnn(workload, outcome);
-  } else {
-    verify_sampled(workload, outcome);
+Verifier::Verifier(const Workload& workload) : workload_(workload) {
+  if (workload.problem().op != Op::rnn)
+    expected_ = std::async(std::launch::async, expected_samples, std::cref(workload));
+}
+
+void Verifier::verify(Outcome& outcome) {
+  const Problem& problem = workload_.problem();
+  if (problem.op == Op::rnn) return verify_rnn(workload_, outcome);
+  const int64_t terms = terms_per_element(problem);
+  // Both factors are uniform in [-1, 1], so a product's root mean square is a third.
+  const double tolerance = relative_tolerance(problem, terms) * std::sqrt(terms) / 3;
+  for (const auto& [index, expected] : expected_.get()) {
+    compare("result element", index, workload_.read(result_of(workload_), index)[0], expected, tolerance,
+            outcome);
   }
 }
 

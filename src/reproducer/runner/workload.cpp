@@ -69,12 +69,20 @@ void Workload::fill(const Tensor& tensor, const Pattern& pattern) {
 }
 
 std::optional<Algorithm> Workload::choose(int index) {
+  return select(payload_.choose, index);
+}
+
+std::optional<Algorithm> Workload::recall(int key) {
+  return select(payload_.recall, key);
+}
+
+std::optional<Algorithm> Workload::select(decltype(PayloadTable::choose) how, int which) {
   workspace_.reset();
   Candidate candidate;
-  const Status status = payload_.choose(operation_.get(), index, &candidate);
+  const Status status = how(operation_.get(), which, &candidate);
   if (status == Status::no_more_candidates) return std::nullopt;
   require(status);
-  return Algorithm{candidate.name, candidate.workspace_bytes};
+  return Algorithm{candidate.name, candidate.workspace_bytes, candidate.key};
 }
 
 bool Workload::allocate_workspace(uint64_t bytes) {
@@ -88,11 +96,12 @@ void Workload::enqueue() {
   require(payload_.run(operation_.get(), &buffers));
 }
 
-double Workload::run() {
+RunCost Workload::run() {
+  const Stopwatch total;
   enqueue();
-  const Stopwatch watch;
+  const Stopwatch waiting;
   check(cudaStreamSynchronize(stream_), "running on the GPU");
-  return watch.seconds() * 1e6;
+  return {total.seconds() * 1e6, waiting.seconds() * 1e6};
 }
 
 void Workload::poison_results() {

@@ -17,6 +17,13 @@ struct Tensor {
 struct Algorithm {
   std::string name;
   uint64_t workspace_bytes = 0;
+  int key = 0;
+};
+
+struct RunCost {
+  double total_us = 0;
+  // After the launch, so the GPU took at least this long.
+  double waited_us = 0;
 };
 
 // One case, open in the payload, with its tensors on the GPU. Throws Failure or Unsupported.
@@ -26,11 +33,12 @@ class Workload {
 
   // Makes a candidate the one to run, and frees the last one's workspace. Empty after the last candidate.
   std::optional<Algorithm> choose(int index);
+  // The same, by the key of one that was chosen before.
+  std::optional<Algorithm> recall(int key);
   // False if the GPU has no room.
   bool allocate_workspace(uint64_t bytes);
   void enqueue();
-  // Returns the microseconds spent waiting after the launch, which the GPU took at least.
-  double run();
+  RunCost run();
   // Fills the results with NaN, so that an element that is never written shows.
   void poison_results();
 
@@ -45,6 +53,7 @@ class Workload {
 
  private:
   void require(Status status) const;
+  std::optional<Algorithm> select(decltype(PayloadTable::choose) how, int which);
   void allocate_tensors();
   void fill(const Tensor& tensor, const Pattern& pattern);
 

@@ -29,6 +29,9 @@ class Operation {
 
 namespace {
 
+// So that a runner which takes an index for a key fails.
+constexpr int first_key = 100;
+
 using Place = std::array<int64_t, 5>;
 
 Place place_of(int64_t number, const Shape& shape) {
@@ -106,9 +109,13 @@ Status open(const Problem* problem, void* /*stream*/, Operation** operation) {
 Status choose(Operation* operation, int index, Candidate* candidate) {
   if (static_cast<size_t>(index) >= operation->algorithms.size()) return Status::no_more_candidates;
   const FakeAlgorithm& algorithm = operation->algorithms[index];
-  *candidate = {algorithm.name, algorithm.workspace_bytes};
+  *candidate = {algorithm.name, algorithm.workspace_bytes, first_key + index};
   operation->microseconds = algorithm.microseconds;
   return Status::ok;
+}
+
+Status recall(Operation* operation, int key, Candidate* candidate) {
+  return choose(operation, key - first_key, candidate);
 }
 
 Status run(Operation* operation, const Buffers* buffers) {
@@ -136,6 +143,7 @@ const reproducer::PayloadTable* matrix_payload() {
   static const reproducer::PayloadTable table{reproducer::last_error,
                                               reproducer::open,
                                               reproducer::choose,
+                                              reproducer::recall,
                                               reproducer::run,
                                               reproducer::close,
                                               nullptr,
