@@ -8,11 +8,13 @@
 // symbols start with a record of zeros, and reach at most to the first record whose name lies outside its
 // table.
 //
-// NVIDIA does not promise this layout, so the result is checked against a second source. Each function has a
-// section ".text.NAME": every one of those must meet its symbol, and every kernel's symbol one of those.
+// NVIDIA does not promise this layout, nor zstd what it leaves of a block cut short, so the result is checked
+// against a second source. Each function has a section ".text.NAME": every one of those must meet its symbol,
+// and every kernel's symbol one of those.
 #include "inspect/cubin_start.hpp"
 
 #include <algorithm>
+#include <memory_resource>
 #include <unordered_map>
 #include <utility>
 
@@ -21,7 +23,8 @@
 namespace matrix {
 namespace {
 
-constexpr size_t step_bytes = 8192;
+constexpr size_t step_bytes = 256;
+constexpr size_t latest_leading_table = 8192;
 constexpr Bytes table_start{"\0.shstrtab\0", 11};
 
 // The next place from `offset` on that `find` accepts, unpacking as little as it takes.
@@ -61,7 +64,8 @@ Bytes records_at(EntryUnpacker& cubin, size_t offset, size_t name_bytes) {
 
 bool sections_agree(Bytes section_names, const ElfSymbols& symbols) {
   constexpr Bytes code = ".text.";
-  std::unordered_map<Bytes, bool> met;
+  std::pmr::monotonic_buffer_resource arena;
+  std::pmr::unordered_map<Bytes, bool> met(symbols.size(), &arena);
   for (size_t at = 0; at < section_names.size();) {
     const Bytes name = string_at(section_names, at);
     if (name.starts_with(code)) met.emplace(name.substr(code.size()), false);
@@ -100,7 +104,9 @@ std::optional<ElfSymbols> symbols_by_table(EntryUnpacker& cubin, const Elf64_Ehd
     const Elf64_Shdr symbols = section(index);
     if (symbols.sh_type != SHT_SYMTAB) continue;
     const Elf64_Shdr names = section(symbols.sh_link);
-    return ElfSymbols(range(symbols.sh_offset, symbols.sh_size), range(names.sh_offset, names.sh_size));
+    const Elf64_Shdr section_names = section(header.e_shstrndx);
+    const ElfSymbols found(range(symbols.sh_offset, symbols.sh_size), range(names.sh_offset, names.sh_size));
+    if (sections_agree(range(section_names.sh_offset, section_names.sh_size), found)) return found;
   }
   return std::nullopt;
 }
@@ -112,7 +118,7 @@ std::optional<ElfSymbols> symbols_at_start(EntryUnpacker& cubin) {
     const Bytes start = cubin.first(sizeof(Elf64_Ehdr));
     if (!is_elf64(start)) return std::nullopt;
     const auto header = load<Elf64_Ehdr>(start, 0, "the ELF header");
-    const bool table_first = header.e_shoff != 0 && header.e_shoff < step_bytes;
+    const bool table_first = header.e_shoff != 0 && header.e_shoff < latest_leading_table;
     return table_first ? symbols_by_table(cubin, header) : symbols_by_layout(cubin);
   } catch (const InputError&) {
     // Reading the whole cubin tells damage from another layout, or from a frame that zstd cannot stream.

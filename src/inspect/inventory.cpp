@@ -8,6 +8,8 @@
 #include <optional>
 #include <utility>
 
+#include <sys/mman.h>
+
 #include "inspect/archive.hpp"
 #include "inspect/decoding.hpp"
 #include "support/files.hpp"
@@ -189,6 +191,14 @@ std::vector<DecodingJob> jobs_of(const std::vector<Layout>& layouts, std::vector
   return jobs;
 }
 
+// Left to the destructor, this would take one core a twentieth of the whole time, while the others wait.
+void unmap_pages(const MappedFile& file) {
+  constexpr size_t share = 16 << 20;
+  parallel_for(file.bytes().size() / share, [&](size_t index) {
+    ::madvise(const_cast<char*>(file.bytes().data()) + index * share, share, MADV_DONTNEED);
+  });
+}
+
 // A file that is nothing but GPU code, none of which makes sense, is damaged as a whole.
 void refuse_if_all_damaged(const Inventory& inventory) {
   if (inventory.format != BinaryFormat::cubin && inventory.format != BinaryFormat::fatbin) return;
@@ -265,7 +275,9 @@ bool is_binary(Bytes start) {
 
 Inventory read_inventory(const fs::path& file, Depth depth) {
   const MappedFile mapped(file);
-  return read_inventory(mapped.bytes(), file.string(), depth, fs::canonical(file));
+  Inventory inventory = read_inventory(mapped.bytes(), file.string(), depth, fs::canonical(file));
+  unmap_pages(mapped);
+  return inventory;
 }
 
 Inventory read_inventory(Bytes bytes, const std::string& name, Depth depth, const fs::path& place) {

@@ -40,6 +40,10 @@ KernelTable::KernelTable(const std::vector<Inventory>& binaries) {
 }
 
 void KernelTable::add(const Inventory& binary) {
+  size_t most_names = by_name_.size();
+  binary.for_each_image(
+      [&](const ObjectInventory& /*object*/, const CodeImage& image) { most_names += image.kernels.size(); });
+  if (most_names > by_name_.bucket_count()) by_name_.reserve(most_names);
   binary.for_each_image([&](const ObjectInventory& /*object*/, const CodeImage& image) {
     undecoded_ += image.error.empty() ? 0 : 1;
     // The 1 gives a kernel of no recorded size a share too.

@@ -6,6 +6,7 @@
 #include <lz4.h>
 #include <sys/mman.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "support/units.hpp"
 
@@ -41,6 +42,7 @@ void EntryUnpacker::Free::operator()(ZSTD_DCtx_s* context) const {
 
 void EntryUnpacker::open(const FatbinEntry& entry) {
   entry_ = &entry;
+  cut_ = 0;
   consumed_ = 0;
   unpacked_ = 0;
   if (entry.compression == Compression::none) return;
@@ -49,7 +51,6 @@ void EntryUnpacker::open(const FatbinEntry& entry) {
   if (entry.compression != Compression::zstd) return;
   if (!zstd_) zstd_.reset(ZSTD_createDCtx());
   if (!zstd_) throw std::bad_alloc();
-  ZSTD_DCtx_reset(zstd_.get(), ZSTD_reset_session_only);
 }
 
 // Only the pages that get written take memory.
@@ -74,8 +75,8 @@ Bytes EntryUnpacker::first(size_t bytes) {
     if (entry_->compression == Compression::lz4) {
       // LZ4 starts over each time, so it takes long strides.
       unpack_lz4(std::min(size, std::max({bytes, 2 * unpacked_, size / 16})));
-    } else {
-      stream_zstd(std::min(size, bytes));
+    } else if (consumed_ > 0 || !cut_zstd_short(bytes)) {
+      stream_zstd(std::min(size, std::max(bytes, unpacked_ + 8192)));
     }
   }
   return {buffer_.get(), unpacked_};
@@ -89,7 +90,32 @@ void EntryUnpacker::unpack_lz4(size_t bytes) {
   unpacked_ = bytes;
 }
 
+// zstd's streams unpack whole blocks of 128 KiB, where most cubins have their symbols in the first few. Given
+// too little room, zstd fills it in order and gives up at the first copy that does not fit; the zeros that
+// are left show where. It does not promise that, so symbols_at_start() checks what it reads.
+bool EntryUnpacker::cut_zstd_short(size_t bytes) {
+  // With more room, zstd may park literals in it.
+  constexpr size_t most_room = 64 << 10;
+  // Its copies may write 32 bytes past their end.
+  constexpr size_t overrun = 64;
+  const size_t size = entry_->unpacked_bytes;
+  while (unpacked_ < bytes) {
+    cut_ = std::max({2 * cut_, bytes + 2048, std::min(size / 6, most_room / 2), size_t{6144}});
+    if (cut_ > std::min(size / 2, most_room)) return false;
+    std::fill_n(buffer_.get(), cut_, '\0');
+    const size_t status =
+        ZSTD_decompressDCtx(zstd_.get(), buffer_.get(), cut_, entry_->payload.data(), entry_->payload.size());
+    if (ZSTD_getErrorCode(status) != ZSTD_error_dstSize_tooSmall) return false;
+    unpacked_ = std::max(Bytes(buffer_.get(), cut_).find_last_not_of('\0') + 1, overrun) - overrun;
+  }
+  return true;
+}
+
 void EntryUnpacker::stream_zstd(size_t bytes) {
+  if (consumed_ == 0) {
+    ZSTD_DCtx_reset(zstd_.get(), ZSTD_reset_session_only);
+    unpacked_ = 0;
+  }
   ZSTD_inBuffer input{entry_->payload.data(), entry_->payload.size(), consumed_};
   ZSTD_outBuffer output{buffer_.get(), bytes, unpacked_};
   const size_t status = ZSTD_decompressStream(zstd_.get(), &output, &input);

@@ -29,9 +29,12 @@ class EntryUnpacker {
 
   void reserve(size_t bytes);
   void unpack_lz4(size_t bytes);
+  bool cut_zstd_short(size_t bytes);
   void stream_zstd(size_t bytes);
 
   const FatbinEntry* entry_ = nullptr;
+  // The room that cut_zstd_short() last gave.
+  size_t cut_ = 0;
   size_t consumed_ = 0;
   size_t unpacked_ = 0;
   std::unique_ptr<char, Free> buffer_;

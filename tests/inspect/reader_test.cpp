@@ -127,6 +127,41 @@ std::optional<size_t> kernels_at_start(const std::string& cubin, Compression com
   return kernels_among(*symbols, cubin.size()).size();
 }
 
+// Runs of zeros, of noise and of what came before, as in a cubin.
+std::string mixed_bytes(std::mt19937& random, size_t size) {
+  std::string bytes(1, 'x');
+  const size_t longest = size_t{8} << random() % 10;
+  while (bytes.size() < size) {
+    const size_t length = random() % longest + 1;
+    const size_t kind = random() % 8;
+    if (kind == 0) bytes.append(length, '\0');
+    if (kind > 1) bytes += bytes.substr(random() % bytes.size(), length);
+    for (size_t count = 0; kind == 1 && count < length; ++count) bytes += static_cast<char>(random() % 64);
+  }
+  return bytes;
+}
+
+// This holds zstd to what it does not promise: see cut_zstd_short().
+TEST(EntryUnpacker, GivesATrueStartWithoutUnpackingAWholeBlock) {
+  std::mt19937 random(7);
+  EntryUnpacker unpacker;
+  int cut_short = 0;
+  for (int round = 0; round < 200; ++round) {
+    const std::string image = mixed_bytes(random, 20'000 + random() % 250'000);
+    const std::string fatbin = fatbin_of(entry_of(2, {80}, image, Compression::zstd));
+    const auto entries = find_fatbin_entries(fatbin, Surroundings::padding_only);
+    unpacker.open(entries.at(0));
+    // A stream gives exactly 8 KiB here.
+    cut_short += unpacker.first(64).size() != 8192 ? 1 : 0;
+    for (size_t wanted = 64; wanted < 2 * image.size(); wanted += random() % (2 * wanted)) {
+      const Bytes start = unpacker.first(wanted);
+      ASSERT_GE(start.size(), std::min(wanted, image.size())) << round;
+      ASSERT_TRUE(image.starts_with(start)) << round << ", " << wanted;
+    }
+  }
+  EXPECT_GT(cut_short, 100);
+}
+
 TEST(CubinStart, IsEnoughInTheLayoutsOfNvidiasTools) {
   Names names;
   for (int count = 0; count < 300; ++count) names.push_back(fmt::format("kernel_{:060}", count));
@@ -147,9 +182,11 @@ TEST(CubinStart, IsNotTrustedWhereSectionsAndSymbolsDisagree) {
   one_section.functions.push_back({"b", 0x10});
   MadeElf no_symbol = cubin_of({"a", "b"}, 200'000);
   no_symbol.functions.pop_back();
+  MadeElf assembled = no_symbol;
+  assembled.table_first = true;
   const std::string other_start = patched(cubin_of({"a"}, 200'000).bytes(), sizeof(Elf64_Ehdr) + 1, 'X');
   for (const Compression compression : compressions) {
-    for (const auto& cubin : {one_section.bytes(), no_symbol.bytes(), other_start}) {
+    for (const auto& cubin : {one_section.bytes(), no_symbol.bytes(), assembled.bytes(), other_start}) {
       EXPECT_EQ(kernels_at_start(cubin, compression), std::nullopt);
     }
   }
