@@ -113,6 +113,28 @@ void find_mixed_versions(const Package& package, const std::string& vendor, Find
   findings.push_back(std::move(finding));
 }
 
+void find_missing_heuristic(const Package& package, Findings& findings) {
+  const auto files_of = [&](std::string_view library) {
+    std::vector<std::string> names;
+    for (const auto& file : package.binaries) {
+      const bool named = std::filesystem::path(file.name).filename().string().starts_with(library);
+      if (file.linked() && (named || file.host.soname.starts_with(library))) names.push_back(file.name);
+    }
+    return names;
+  };
+  const std::vector<std::string> engines = files_of("libcudnn_engines");
+  if (engines.empty() || files_of("libcudnn_graph").empty() || !files_of("libcudnn_heuristic").empty())
+    return;
+  findings.push_back(
+      {.kind = "heuristic-missing",
+       .summary = "cuDNN's engines are there without libcudnn_heuristic",
+       .cause =
+           "cuDNN then takes fallback engines, with no error. With cuDNN 9.19 on Hopper, some are several "
+           "times slower and one computes wrong values.",
+       .remedy = "Ship libcudnn_heuristic, or check and time your own workload without it on each GPU.",
+       .files = engines});
+}
+
 // Nothing for a file with no kernels, or one whose code for this GPU may be among what could not be decoded.
 std::optional<Reach> best_reach(const Inventory& file, Arch gpu) {
   std::optional<Reach> best;
@@ -210,6 +232,7 @@ Findings find_faults(const Package& package, const std::vector<Arch>& gpus,
   }
   for (const Arch gpu : std::set(gpus.begin(), gpus.end())) find_unserved(package, gpu, findings);
   for (const char* vendor : {"cuDNN", "cuBLAS"}) find_mixed_versions(package, vendor, findings);
+  find_missing_heuristic(package, findings);
   if (size_budget && package.stored_bytes > *size_budget)
     findings.push_back(over_budget(package, *size_budget));
   for (const auto& shared : find_shared_code(package.binaries)) findings.push_back(describe_copies(shared));

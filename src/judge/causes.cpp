@@ -179,6 +179,10 @@ class Diagnosis {
 
   std::string what_ran() const {
     const std::string theirs = label(fast_.result, wanted_);
+    if (slow_.result.status == CaseStatus::wrong_values) {
+      return fmt::format("It got wrong values from {}, where {} ran {}.", label(slow_.result, instead_),
+                         fast_name_, theirs);
+    }
     if (!ran_) return fmt::format("The case does not run, where {} ran {}.", fast_name_, theirs);
     return fmt::format("It ran {}, where {} ran {}.", label(slow_.result, instead_), fast_name_, theirs);
   }

@@ -98,7 +98,7 @@ struct Rnn {
   bool split = false;
   // Between layers, and only in training.
   double dropout = 0;
-  // A cudnnRNNAlgo_t: 0 is the standard one, 1 and 2 the persistent ones.
+  // A cudnnRNNAlgo_t: 0 is the standard one, 1 to 3 the persistent ones.
   int64_t algorithm = 0;
 
   bool operator==(const Rnn&) const = default;

@@ -15,3 +15,10 @@ extern "C" int cudnnGetVersion() {
   dgrad_engine<float><<<1, 1>>>(nullptr);
   return 8005;
 }
+
+#ifdef LONG_CODE
+__global__ void long_code(float* values) {
+#pragma unroll
+  for (int i = 0; i < 1000; ++i) values[i] = values[i + 1] * values[threadIdx.x];
+}
+#endif

@@ -127,6 +127,15 @@ TEST(Findings, MixedVersions) {
                   "9.10.1 (libcudnn.so.9.10.1)"));
 }
 
+TEST(Findings, CudnnWithoutItsHeuristic) {
+  const std::pair<std::string, MadeElf> graph{"lib/libcudnn_graph.so.9", {}};
+  const std::pair<std::string, MadeElf> engines{"lib/libcudnn_engines_precompiled-1a2b3c4d.so.9", {}};
+  EXPECT_THAT(findings_of(package_of({graph, engines})), ElementsAre(HasSubstr("heuristic-missing")));
+  EXPECT_THAT(findings_of(package_of({graph, engines, {"lib/libcudnn_heuristic.so.9", {}}})), IsEmpty());
+  // One library by itself is being looked at, not shipped.
+  EXPECT_THAT(findings_of(package_of({engines})), IsEmpty());
+}
+
 TEST(Findings, NearingTheReachOfRelocationsOrOverBudget) {
   const auto spanning = [](uint64_t bytes) {
     return package_of({{"libapp.so", {.sections = {{".text", "a"}, {".data", "b", SHT_PROGBITS, bytes}}}}});

@@ -146,6 +146,14 @@ class RecordedNoHeuristic : public ::testing::Test {
   Suite suite = read_suite(find_suite("quick", "."));
 };
 
+TEST_F(RecordedNoHeuristic, WrongValuesNameTheKernelThatGaveThem) {
+  conv1d.status = CaseStatus::wrong_values;
+  ASSERT_THAT(causes_where(KernelForm::cubin), ElementsAre("sub-library-absent"));
+  EXPECT_THAT(conv1d.causes[0].evidence,
+              AllOf(HasSubstr("It got wrong values from"), HasSubstr("s1688fprop_analytic_tf32")));
+  EXPECT_FALSE(conv1d.comparison);
+}
+
 TEST_F(RecordedNoHeuristic, TheDroppedLibraryIsTheCause) {
   ASSERT_THAT(causes_where(KernelForm::cubin), ElementsAre("sub-library-absent", "kernel-not-chosen"));
   EXPECT_EQ(conv1d.comparison.value().verdict, Verdict::slower);
