@@ -21,13 +21,14 @@ EXCUSED = {
 }
 # Those that report a fault of the stand-in, as they are meant to.
 FINDS_A_FAULT = ["matrix diff cudnn=7.6.5"]
-# What would take gigabytes or minutes gives way to what the store holds.
-SMALLER = {
+# What would take gigabytes or minutes gives way to what this machine and its store hold.
+REPLACED = {
     "matrices/cuda11.yaml": "matrices/smoke.yaml",
     "cuda12": "smoke",
     "cudnn=8.0.5": "cudnn=9.10.1,cuda=11",
     "cudnn=7.6.5": "cudnn=9.10.1,cuda=11",
     "blur/matrix.yaml": "blur/matrix.yaml --only architectures=90-real --only compress-mode=size",
+    "cudnn=9.19.0": f"cudnn={stand_ins.installed_cudnn()}",
     "/path/": "$PWD/",
 }
 EXAMPLES = [example for page in PAGES for example in examples(page)]
@@ -47,7 +48,7 @@ def folder_of(tmp_path_factory: pytest.TempPathFactory) -> Callable[[str], Path]
 def command_for(example: Example, folder: Path) -> str:
     match example.language:
         case "sh":
-            return functools.reduce(lambda text, pair: text.replace(*pair), SMALLER.items(), example.text)
+            return functools.reduce(lambda text, pair: text.replace(*pair), REPLACED.items(), example.text)
         case "yaml":
             return stand_ins.use_yaml(example.text, folder)
         case "cmake":
@@ -65,6 +66,6 @@ def test_example(example: Example, folder_of: Callable[[str], Path]) -> None:
     assert done.returncode == any(part in str(example) for part in FINDS_A_FAULT), done.stdout
 
 
-@pytest.mark.parametrize("part", [*EXCUSED, *FINDS_A_FAULT, *SMALLER])
+@pytest.mark.parametrize("part", [*EXCUSED, *FINDS_A_FAULT, *REPLACED])
 def test_each_exception_is_still_needed(part: str) -> None:
     assert any(part in str(example) for example in EXAMPLES)
