@@ -77,7 +77,8 @@ std::string downloads_text(const std::vector<Download>& downloads) {
                      fmt::join(licences, " and the "));
 }
 
-void print_plan(const Plan& plan, const std::vector<Download>& downloads, bool json) {
+void print_plan(Plan plan, const std::vector<Download>& downloads, bool json) {
+  for (Cell& cell : plan.cells) cell.axes = shown_axes(cell.axes);
   print(json ? json_text(plan_json(plan, downloads)) : cells_text(plan) + downloads_text(downloads));
 }
 
@@ -101,7 +102,8 @@ Action declare_plan(Subcommand& command) {
     Plan plan = make_plan(options->plan);
     suite_of(plan.matrix);
     Store store;
-    print_plan(plan, resolve_plan(plan, options->plan, store), options->json);
+    const auto downloads = resolve_plan(plan, options->plan, store);
+    print_plan(plan, downloads, options->json);
     return any_failed(plan) ? exit_environment_failed : exit_ok;
   };
 }

@@ -86,6 +86,24 @@ void refuse_to_overwrite(const ReportOptions& options) {
   }
 }
 
+// What matches nothing stays as typed, for the report to refuse.
+std::string as_spelled_in(const std::set<std::string>& known, const std::string& typed) {
+  const auto same = std::ranges::find_if(known, [&](const auto& word) { return same_word(word, typed); });
+  return known.contains(typed) || same == known.end() ? typed : *same;
+}
+
+void respell_choices(const Results& results, Limits& limits) {
+  std::set<std::string> axes;
+  std::map<std::string, std::set<std::string>> values;
+  for (const auto& cell : results.cells) {
+    for (const auto& [axis, value] : cell.axes) values[*axes.insert(axis).first].insert(value);
+  }
+  for (const auto& [typed_axis, typed_values] : std::exchange(limits.only, {})) {
+    const std::string axis = as_spelled_in(axes, typed_axis);
+    for (const auto& typed : typed_values) limits.only[axis].push_back(as_spelled_in(values[axis], typed));
+  }
+}
+
 ExitStatus write_report(ReportOptions& options) {
   if (options.out) refuse_to_overwrite(options);
   const Format format = format_of(options);
@@ -94,7 +112,9 @@ ExitStatus write_report(ReportOptions& options) {
   options.limits.measure = options.measure.value_or(options.limits.measure);
   std::vector<Results> runs;
   for (const auto& input : options.inputs) runs.push_back(read_results(input));
-  const std::string text = render(merge_results(std::move(runs)), options, format);
+  const Results results = merge_results(std::move(runs));
+  respell_choices(results, options.limits);
+  const std::string text = render(results, options, format);
   if (options.out) {
     write_file(*options.out, text);
     spdlog::info("wrote {} ({})", options.out->string(), format_bytes(text.size()));

@@ -53,14 +53,23 @@ struct Layout {
   }
 };
 
-// -ffunction-sections gives each function its own: ".text._Z3foov" counts as ".text".
+// -ffunction-sections and -fdata-sections give each function and variable its own: ".text._Z3foov" counts as
+// ".text", and ".rela.text._Z3foov" as ".rela.text".
 std::string_view section_group(std::string_view name) {
-  for (const std::string_view group :
-       {".text", ".rodata", ".data.rel.ro", ".data", ".gcc_except_table", ".rela.text", ".rela.rodata",
-        ".rela.data", ".ltext", ".lrodata", ".ldata"}) {
-    if (name.starts_with(group) && name.substr(group.size()).starts_with('.')) return group;
-    if (name == group) break;
+  constexpr std::string_view relocations = ".rela";
+  const size_t lead = name.starts_with(relocations) ? relocations.size() : 0;
+  const std::string_view rest = name.substr(lead);
+  for (const std::string_view group : {".text", ".rodata", ".data.rel.ro", ".data", ".gcc_except_table",
+                                       ".tdata", ".ltext", ".lrodata", ".ldata"}) {
+    // Relocations count by the first part of the name alone.
+    if (lead > 0 && group == ".data.rel.ro") continue;
+    if (rest.starts_with(group) && rest.substr(group.size()).starts_with('.'))
+      return name.substr(0, lead + group.size());
+    if (rest == group) break;
   }
+  // cuBLAS 13 has 160,000 of ".rela.libcublasLt_" and a hash.
+  const size_t hash = name.find_last_not_of("0123456789abcdef") + 1;
+  if (hash > 1 && name.size() - hash >= 32 && name[hash - 1] == '_') return name.substr(0, hash - 1);
   return name.empty() ? "[unnamed]" : name;
 }
 
@@ -234,8 +243,11 @@ Inventory take_inventory(Bytes bytes, Depth depth, const fs::path& folder) {
   find_entries(layouts, std::move(host_reading));
 
   Inventory inventory{.format = archive ? BinaryFormat::archive : layouts[0].format, .bytes = bytes.size()};
+  inventory.objects.resize(members.size());
+  parallel_for(members.size(), [&](size_t index) {
+    inventory.objects[index] = describe(layouts[index], members[index].name);
+  });
   for (size_t index = 0; index < members.size(); ++index) {
-    inventory.objects.push_back(describe(layouts[index], members[index].name));
     if (inventory.machine.empty()) inventory.machine = layouts[index].machine;
     inventory.host.add(layouts[index].host);
     if (is_thin_archive(bytes)) inventory.bytes += members[index].bytes.size();

@@ -17,9 +17,11 @@ Results parse_results(std::string_view text, std::string_view origin) {
       read_plain_json(text, plain) && plain.format == results_format && !plain.cells.empty())
     return plain;
   const Json json = parse_json(text, origin);
-  if (!json.contains("cells") || !json.contains("format") || !json["format"].is_number_integer()) {
+  if (!json.contains("cells") || !json.contains("format")) {
     throw InputError("{}: not the results of a matrix run: it has no 'format' and 'cells'", origin);
   }
+  if (!json["format"].is_number_integer())
+    throw InputError("{}: 'format' must be a whole number, not {}", origin, json["format"].dump());
   if (json["format"] > results_format) {
     throw InputError("{}: has format {}, but this release reads up to format {}; upgrade matrix", origin,
                      json["format"].dump(), results_format);

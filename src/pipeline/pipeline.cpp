@@ -54,7 +54,8 @@ std::string reproducing_command(const Cell& cell, const MatrixFile& matrix, cons
   const bool shipped = fs::equivalent(fs::absolute(matrix.file).parent_path(), asset("matrices"));
   const fs::path file = matrix.file.is_absolute() ? matrix.file.filename() : matrix.file;
   std::vector<std::string> words = {"matrix", "run", shipped ? file.stem() : file};
-  for (const auto& [axis, value] : cell.axes) words.insert(words.end(), {"--only", axis + "=" + value});
+  for (const auto& [axis, value] : shown_axes(cell.axes))
+    words.insert(words.end(), {"--only", axis + "=" + value});
   for (const auto& source : options.sources) {
     const size_t value = source.find('=') + 1;
     const auto folders_and_name = split(without_credentials(source.substr(value)), '/');
@@ -158,8 +159,8 @@ Build build_plan(Plan plan, const PlanOptions& options, Store& store) {
       progress.advance();
     }
     CellResult& result = build.results.cells[i];
-    std::tie(result.id, result.axes, result.link, result.baseline) =
-        std::tie(cell.id, cell.axes, cell.link, cell.baseline);
+    std::tie(result.id, result.link, result.baseline) = std::tie(cell.id, cell.link, cell.baseline);
+    result.axes = shown_axes(cell.axes);
     result.status = cell.status;
     result.reason = fit_to_share(cell.reason, store);
     result.provenance.link_line = fit_to_share(result.provenance.link_line, store);

@@ -133,6 +133,11 @@ void assign_baselines(std::vector<Cell>& cells, const MatrixFile& matrix) {
 
 }  // namespace
 
+Axes shown_axes(Axes axes) {
+  for (auto& [axis, value] : axes) value = without_credentials(value);
+  return axes;
+}
+
 void attempt(Cell& cell, const std::function<void()>& work) {
   try {
     if (cell.ok()) work();
@@ -186,7 +191,7 @@ std::vector<Cell> plan_cells(const MatrixFile& matrix) {
   std::vector<Cell> cells;
   std::set<std::string> ids;
   for (auto& row : with_includes(rows, matrix.include)) {
-    Cell cell{.id = cell_id(row, order), .axes = std::move(row)};
+    Cell cell{.id = cell_id(shown_axes(row), order), .axes = std::move(row)};
     if (ids.contains(cell.id)) cell.id += "-" + sha256(fmt::to_string(cell.axes)).substr(0, 6);
     ids.insert(cell.id);
     if (cell.axes.contains("link")) cell.link = matrix.links.at(cell.value("link"));
@@ -211,9 +216,9 @@ std::vector<Cell> keep_only(std::vector<Cell> cells, const MatrixFile& matrix,
     const auto axis = std::ranges::find_if(names, [&](const auto& name) { return same_word(name, typed); });
     if (axis == names.end())
       throw InputError("--only: unknown axis '{}'; {}", typed, spelling_hint(typed, names));
-    const std::string value = matrix.axis_value(*axis, filter.substr(equals + 1));
+    const std::string value = without_credentials(matrix.axis_value(*axis, filter.substr(equals + 1)));
     std::set<std::string> values;
-    for (const auto& cell : cells) values.insert(cell.value(*axis));
+    for (const auto& cell : cells) values.insert(without_credentials(cell.value(*axis)));
     // A short version stands for all that start with it, unless the axis has that very value.
     const bool by_prefix = (*axis == "cuda" || *axis == "cudnn") && !values.contains(value);
     std::set<std::string> chosen;
@@ -227,8 +232,9 @@ std::vector<Cell> keep_only(std::vector<Cell> cells, const MatrixFile& matrix,
     allowed[*axis].merge(chosen);
   }
   std::erase_if(cells, [&](const Cell& cell) {
-    return !std::ranges::all_of(
-        allowed, [&](const auto& entry) { return entry.second.contains(cell.value(entry.first)); });
+    return !std::ranges::all_of(allowed, [&](const auto& entry) {
+      return entry.second.contains(without_credentials(cell.value(entry.first)));
+    });
   });
   if (cells.empty()) throw InputError("--only: no cell has all of {}", fmt::join(filters, ", "));
   std::set<std::string> kept;

@@ -29,6 +29,9 @@ struct Cell {
   }
 };
 
+// As results and plans show them: a value may be a URL with a password.
+Axes shown_axes(Axes axes);
+
 // Does a stage's work for a cell that is still `ok`. An error stops that cell, and no other.
 void attempt(Cell& cell, const std::function<void()>& work);
 

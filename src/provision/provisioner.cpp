@@ -204,6 +204,7 @@ Tree Provisioner::make_tree(const Order& order) {
   Offer& offer = offers_.at(order.request);
   FileMap files;
   std::vector<PackageRecord> records;
+  std::string unpinned;
   for (const auto& package : packages_for(order)) {
     records.push_back({package.name, package.version, name_of(offer.source), "", package.licence});
     if (is_folder(offer, package)) {
@@ -214,9 +215,10 @@ Tree Provisioner::make_tree(const Order& order) {
     const Unpacked unpacked = obtain_package(store_, catalog_, offer, package);
     files.merge(unpacked.files());
     records.back().sha256 = unpacked.sha256;
+    if (package.sha256.empty() && offer.source != SourceKind::path) unpinned += unpacked.sha256;
   }
   const std::string origin = without_credentials(offer.packages.at(0).location);
-  Tree tree = assemble_tree(store_, offer.component, files, origin);
+  Tree tree = assemble_tree(store_, offer.component, files, origin, unpinned);
   if (!agree(Version::of(tree.version), Version::of(order.request.version))) {
     throw InputError("{} holds {} {}, not {}", origin, title_of(offer.component), tree.version,
                      order.request.version);

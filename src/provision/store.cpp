@@ -133,6 +133,10 @@ uint64_t bytes_below(const fs::path& folder) {
   return bytes;
 }
 
+bool holds_bytes(const fs::path& folder) {
+  return std::ranges::any_of(list_folder(folder), [](const fs::path& file) { return !fs::is_empty(file); });
+}
+
 }  // namespace
 
 fs::path Store::default_root() {
@@ -214,7 +218,10 @@ void Store::make_entry(const Recipe& recipe, const std::function<void(const fs::
     const bool full =
         fs::space(root_, ignored).available < 1'000'000 || contains(error.what(), std::strerror(ENOSPC));
     fs::remove_all(folder, ignored);
-    fs::remove_all(download_folder(folder), ignored);
+    // What a broken link did deliver is worth resuming.
+    const bool resumable = !full && dynamic_cast<const EnvironmentError*>(&error) != nullptr &&
+                           holds_bytes(download_folder(folder));
+    if (!resumable) fs::remove_all(download_folder(folder), ignored);
     if (!full) throw;
     throw EnvironmentError(
         "the disk of the store {} is full; run 'matrix gc', or set MATRIX_CACHE to a larger one",

@@ -82,7 +82,8 @@ std::optional<fs::path> Tree::program(const std::string& name) const {
   return fs::exists(home / "bin" / name) ? std::optional(home / "bin" / name) : std::nullopt;
 }
 
-Tree assemble_tree(Store& store, Component component, const FileMap& files, const std::string& origin) {
+Tree assemble_tree(Store& store, Component component, const FileMap& files, const std::string& origin,
+                   const std::string& unpinned) {
   const Version version = header_version(component, files);
   if (version.parts.empty()) {
     throw Unavailable("{} has no {} headers ({}); a runtime package or image is not enough", origin,
@@ -90,8 +91,8 @@ Tree assemble_tree(Store& store, Component component, const FileMap& files, cons
                       component == Component::cuda ? "include/cuda_runtime_api.h" : "include/cudnn.h");
   }
   Tree tree{.component = component, .version = version.text()};
-  // Paths in the store already say what is in the files.
-  std::string content = profile_for(files);
+  // Other paths in the store already say what is in the files.
+  std::string content = profile_for(files) + unpinned;
   std::set<fs::path> outside;
   for (const auto& [place, file] : files) {
     const bool stored = file.string().starts_with(store.root().string() + "/");

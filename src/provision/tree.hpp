@@ -43,7 +43,9 @@ struct Tree {
   std::optional<fs::path> program(const std::string& name) const;
 };
 
-// `origin` names the files in errors.
-Tree assemble_tree(Store& store, Component component, const FileMap& files, const std::string& origin);
+// `origin` names the files in errors. `unpinned` has the checksums of downloads that are stored by their URL
+// alone.
+Tree assemble_tree(Store& store, Component component, const FileMap& files, const std::string& origin,
+                   const std::string& unpinned);
 
 }  // namespace matrix

@@ -79,6 +79,23 @@ project:
                           HasSubstr("both a/app and b/app match"), ""));
 }
 
+TEST_F(Project, APasswordInAnAxisReachesOnlyTheBuild) {
+  const std::string matrix = R"(
+axes: {INDEX: ['https://me:secret@one.example/', 'https://me:secret@two.example/']}
+project: {source: ., artifacts: app, build: 'printf %s "$INDEX" | tee app'}
+)";
+  const ProcessResult ran = run(matrix);
+  ASSERT_EQ(ran.status, 0) << ran.errors;
+  EXPECT_EQ(bytes(1), std::string("https://me:secret@two.example/").size());
+  std::string shown = ran.output + ran.errors + run_matrix({"plan", source / "matrix.yaml", "--json"}).output;
+  for (const auto& file : list_files_below(source / "report"))
+    shown += file.filename().string() + read_file(file);
+  EXPECT_FALSE(contains(shown, "me:secret") || contains(shown, "me_secret"));
+  EXPECT_THAT(cells.at(1).provenance.reproduce, HasSubstr("INDEX=https://***@two.example/"));
+  EXPECT_EQ(run(matrix, {"--only", "INDEX=https://***@two.example/"}).status, 0);
+  EXPECT_EQ(cells.size(), 1U);
+}
+
 TEST_F(Project, AFailedRunKeepsEachEarlierReportAndShowsNoPassword) {
   const std::string matrix = R"(
 axes: {a: 1}

@@ -118,6 +118,31 @@ TEST_F(Sources, AnInterruptedDownloadResumesInTheNextRun) {
   EXPECT_THAT(server->lines(), Contains(ContainsRegex("^/ok/.* from [1-9]")));
 }
 
+TEST_F(Sources, ADownloadThatFailedResumesInTheNextRun) {
+  serve_as("down");
+  EXPECT_EQ(matrix("fetch", on_host).status, exit_environment_failed);
+  serve_as("ok");
+  EXPECT_EQ(cells_of(matrix("fetch", on_host))[0]["status"], "ok");
+  EXPECT_THAT(server->lines(), Contains(ContainsRegex("^/ok/.* from [1-9]")));
+}
+
+TEST_F(Sources, OtherContentBehindAUrlWithoutAChecksumIsBuiltAnew) {
+  const fs::path tarball = folder / old_tarball;
+  fs::copy_file(fixture / "mirror" / old_tarball, tarball);
+  write_matrix("axes: {cuda: 11.8, cudnn: 8.0.5}",
+               fmt::format("{{cuda: nvidia, cudnn: 'file://{}'}}", tarball.string()));
+  const auto trees = [&] {
+    EXPECT_EQ(matrix("fetch", on_host).status, 0);
+    return list_folder(store / "trees").size();
+  };
+  const size_t at_first = trees();
+  fs::remove_all(store / "packages");
+  EXPECT_EQ(trees(), at_first);
+  fs::remove_all(store / "packages");
+  write_file(tarball, read_file(tarball) + std::string(512, '\0'));
+  EXPECT_EQ(trees(), at_first + 1);
+}
+
 TEST_F(Sources, OfflineAsksNobody) {
   const std::vector<std::string> offline = {"--backend", "host", "--offline"};
   EXPECT_THAT(first_reason(matrix("fetch", offline)), HasSubstr("matrix fetch"));

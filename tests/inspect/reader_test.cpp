@@ -43,6 +43,22 @@ TEST(Reader, FindsFatbinsInAnySectionAtAnyAlignment) {
   }
 }
 
+TEST(Reader, CountsTheSectionsOfSingleFunctionsAndVariablesTogether) {
+  MadeElf file;
+  for (const char* name :
+       {".text._Z1f", ".text._Z1g", ".tdata._Z1v", ".rela.ldata.w", ".rela.data.rel.ro.x", ".data.rel.ro",
+        ".data.rel.ro.y", ".textual", ".rela.lib_ed2a0aff43ccb031b0b3416c8ac3a8d0235f221d"})
+    file.sections.push_back({name, "12345678"});
+  EXPECT_THAT(inventory_of(file.bytes()).bytes_by_section(),
+              ::testing::IsSupersetOf(std::map<std::string, uint64_t>{{".text", 16},
+                                                                      {".tdata", 8},
+                                                                      {".rela.ldata", 8},
+                                                                      {".rela.data", 8},
+                                                                      {".data.rel.ro", 16},
+                                                                      {".textual", 8},
+                                                                      {".rela.lib", 8}}));
+}
+
 TEST(Reader, FindsAFatbinAcrossTheSeamOfTwoPieces) {
   for (const size_t before_seam : {0, 1, 4, 7, 8}) {
     const std::string data = std::string((4 << 20) - before_seam, 'x') + fatbin_of(mixed_entries());

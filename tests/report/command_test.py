@@ -36,6 +36,7 @@ def csv_rows(text: str) -> list[dict[str, str]]:
         ("--gpu=A100,T4", "8.0.5_minimal"),
         ("--gpu=B200", None),
         ("--only=link=dynamic", "8.0.5_dynamic"),
+        ("--only=Link=Dynamic", "8.0.5_dynamic"),
     ],
 )
 def test_limits_decide_what_ships(driver: Driver, flags: str, ship: str | None) -> None:

@@ -1,7 +1,8 @@
 """Serves a folder on loopback. Prints its URL, then a line for each request.
 
 The first part of a path says how downloads of archives misbehave: ok, cut (once, half-way),
-busy (429, twice), corrupt, gone (404) or slow (stops half-way). With `unlisted`, folders have no index.
+busy (429, twice), corrupt, gone (404), slow (stops half-way) or down (cut, and then 404).
+With `unlisted`, folders have no index.
 """
 
 import os
@@ -29,8 +30,10 @@ class Handler(BaseHTTPRequestHandler):
         else:
             return self.send_error(404)
         fault = mode if file.suffix in (".xz", ".tgz") else "ok"
-        if fault == "gone" or (fault == "busy" and requests[self.path] <= 2):
-            return self.send_error(404 if fault == "gone" else 429)
+        if fault == "gone" or (fault == "down" and start > 0):
+            return self.send_error(404)
+        if fault == "busy" and requests[self.path] <= 2:
+            return self.send_error(429)
         if fault == "corrupt":
             content = content[:-1] + b"?"
         self.send_response(206 if start else 200)
@@ -38,7 +41,7 @@ class Handler(BaseHTTPRequestHandler):
         if start:
             self.send_header("Content-Range", f"bytes {start}-{len(content) - 1}/{len(content)}")
         self.end_headers()
-        partial = fault == "slow" or (fault == "cut" and start == 0)
+        partial = fault == "slow" or (fault in ("cut", "down") and start == 0)
         self.wfile.write(content[start : len(content) // 2 if partial else None])
         if fault == "slow":
             time.sleep(60)
