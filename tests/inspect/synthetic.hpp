@@ -166,4 +166,19 @@ inline Names kernels_in(const Inventory& inventory) {
   return lines;
 }
 
+inline std::string mixed_entries() {
+  return sass({75}, {"a", "b"}) + sass({90, 'a'}, {"a"}, Compression::lz4) +
+         sass({100, 'f'}, {"c"}, Compression::zstd) + ptx({80}, {"d"}, Compression::zstd);
+}
+
+inline Names mixed_kernels() {
+  return {"sm_75 a", "sm_75 b", "sm_90a a", "sm_100f c", "sm_80 ptx d"};
+}
+
+inline uint64_t section_bytes(const Inventory& inventory) {
+  uint64_t sum = 0;
+  for (const auto& [section, bytes] : inventory.bytes_by_section()) sum += bytes;
+  return sum;
+}
+
 }  // namespace matrix::testing
