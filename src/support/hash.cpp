@@ -15,8 +15,10 @@ namespace matrix {
 
 std::string sha256(std::string_view bytes) {
   constexpr size_t block = 32 << 20;
+  // Looked up once: OpenSSL would do so for each hash, in a lock-free table that TSan takes for a race.
+  static const EVP_MD* const algorithm = EVP_MD_fetch(nullptr, "SHA256", nullptr);
   const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> state(EVP_MD_CTX_new(), EVP_MD_CTX_free);
-  if (EVP_DigestInit_ex(state.get(), EVP_sha256(), nullptr) != 1)
+  if (EVP_DigestInit_ex(state.get(), algorithm, nullptr) != 1)
     throw EnvironmentError("OpenSSL has no SHA-256");
   for (size_t at = 0; at < bytes.size(); at += block) {
     if (at > 0) throw_if_interrupted();
