@@ -27,7 +27,9 @@ def main() -> None:
         ("that of inputs misread as channels-last", as_channels_last(images), as_channels_last(filters)),
     ):
         errors = (found - conv2d(x.double(), w.double(), stride=5, padding=2)).abs()
-        print(f"  against {name}: off by up to {errors.max():.3f}, {(errors > 0.5).double().mean():.0%} wrong")
+        print(
+            f"  against {name}: off by up to {errors.max():.3f}, {(errors > 0.5).double().mean():.0%} wrong"
+        )
 
 
 if __name__ == "__main__":
