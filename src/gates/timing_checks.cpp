@@ -29,11 +29,10 @@ bool cannot_use(const CellResult& cell, const GpuRun& run) {
   return !why_cannot_run(run.gpu, cell.provenance.cuda_version).empty();
 }
 
-// "sm_90", "SM90" or "9.0". Not parse_arch(), by which an H200 would pass for the H100 that was asked for.
+// Not parse_arch(), by which an H200 would pass for the H100 that was asked for.
 bool names_architecture(const std::string& typed, const std::string& sm) {
-  std::string digits = plain_word(typed);
-  for (const char* part : {"compute", "sm", "-", "."}) digits = replace_all(digits, part, "");
-  return "sm_" + digits == sm;
+  const auto arch = parse_arch_number(typed);
+  return arch && arch->name() == sm;
 }
 
 // Applies `check_run` to each GPU that timed the cell, and accounts for those that did not.

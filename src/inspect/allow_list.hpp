@@ -23,7 +23,7 @@ struct AllowRule {
               const std::string& kernel_family) const;
 };
 
-// `text` is as read_text() gives it. Errors name the file and the line.
+// `typed` is as read_text() gives it. Errors name the file and the line.
 std::vector<AllowRule> parse_allow_list(const std::string& typed, const std::string& file_name);
 
 }  // namespace matrix

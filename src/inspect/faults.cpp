@@ -129,8 +129,7 @@ void find_missing_heuristic(const Package& package, Findings& findings) {
       {.kind = "heuristic-missing",
        .summary = "cuDNN's engines are there without libcudnn_heuristic",
        .cause = "cuDNN then takes fallback engines, with no error. With cuDNN 9.14 and 9.19 on Hopper, some "
-                "are several "
-                "times slower and one computes wrong values.",
+                "are several times slower and one computes wrong values.",
        .remedy = "Ship libcudnn_heuristic, or check and time your own workload without it on each GPU.",
        .files = engines});
 }

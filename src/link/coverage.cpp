@@ -150,10 +150,14 @@ void measure_static(const LinkedLibrary& linked, const BuiltCell& cell, const st
 
 }  // namespace
 
+bool is_relinked(const LinkedLibrary& library, const BuiltCell& cell) {
+  return cell.link.relink && library.name == "cublas";
+}
+
 LibraryMeasure measure_library(const LinkedLibrary& library, const BuiltCell& cell,
                                const std::vector<Arch>& gpus) {
   LibraryMeasure measure{.coverage = {.library = library.name, .mode = name_of(library.mode)}};
-  if (cell.link.relink && library.name == "cublas") {
+  if (is_relinked(library, cell)) {
     measure_relinked(library, cell, measure.coverage);
   } else if (library.mode == LinkMode::dynamic) {
     measure_dynamic(library, cell, measure.coverage);

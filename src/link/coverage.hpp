@@ -14,6 +14,9 @@ struct LibraryMeasure {
   std::vector<LostKernels> lost_kernels;
 };
 
+// Whether the cell ships a copy that was linked anew from the archives, in place of the vendor's.
+bool is_relinked(const LinkedLibrary& library, const BuiltCell& cell);
+
 // For a statically linked library only the payload's own copy counts, even if a shared copy ships too.
 // `gpus` are those that mode `minimal` was given: what it left out for other GPUs is pruned, not lost.
 LibraryMeasure measure_library(const LinkedLibrary& library, const BuiltCell& cell,

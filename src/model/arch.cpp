@@ -9,15 +9,6 @@
 namespace matrix {
 namespace {
 
-std::optional<Arch> parse_number(const std::string& typed) {
-  static const std::regex form(R"((?:(?:sm|compute)[-_ ]?)?([1-9]\d?)(\.?)(\d)([af]?))");
-  std::smatch parts;
-  if (typed.size() > 20 || !std::regex_match(typed, parts, form)) return std::nullopt;
-  const Arch arch{std::stoi(parts.str(1) + parts.str(3)), parts.length(4) > 0 ? parts.str(4)[0] : '\0'};
-  constexpr int oldest_sm = 20;
-  return arch.sm >= oldest_sm ? std::optional(arch) : std::nullopt;
-}
-
 std::string model_key(std::string_view name) {
   std::string key = lower(name);
   for (const char* brand : {"nvidia", "geforce", "tesla"}) key = replace_all(key, brand, "");
@@ -31,13 +22,23 @@ std::string Arch::name() const {
   return "sm_" + std::to_string(sm) + (suffix != 0 ? std::string(1, suffix) : "");
 }
 
+std::optional<Arch> parse_arch_number(std::string_view text) {
+  static const std::regex form(R"((?:(?:sm|compute)[-_ ]?)?([1-9]\d?)(\.?)(\d)([af]?))");
+  const std::string typed = lower(trim(text));
+  std::smatch parts;
+  if (typed.size() > 20 || !std::regex_match(typed, parts, form)) return std::nullopt;
+  const Arch arch{std::stoi(parts.str(1) + parts.str(3)), parts.length(4) > 0 ? parts.str(4)[0] : '\0'};
+  constexpr int oldest_sm = 20;
+  return arch.sm >= oldest_sm ? std::optional(arch) : std::nullopt;
+}
+
 Arch parse_arch(std::string_view text) {
-  if (const auto arch = parse_number(lower(trim(text)))) return *arch;
+  if (const auto arch = parse_arch_number(text)) return *arch;
   static const YamlNode gpus = read_yaml(asset("data/gpus.yaml"));
   std::vector<std::string> known;
   for (const auto& [arch, models] : gpus.fields()) {
     for (const auto& model : models.texts()) {
-      if (model_key(model) == model_key(text)) return parse_number(arch.text()).value();
+      if (model_key(model) == model_key(text)) return parse_arch_number(arch.text()).value();
       known.push_back(model);
     }
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <compare>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,7 +20,9 @@ struct Arch {
   auto operator<=>(const Arch&) const = default;
 };
 
-// "sm_86", "SM86", "8.6", "86", "compute_90a", or a GPU's name such as "A100" (data/gpus.yaml).
+// "sm_86", "SM86", "8.6", "86" or "compute_90a"; nothing for any other text.
+std::optional<Arch> parse_arch_number(std::string_view text);
+// One of those, or a GPU's name such as "A100" (data/gpus.yaml).
 Arch parse_arch(std::string_view text);
 std::vector<Arch> parse_archs(const std::vector<std::string>& names);
 

@@ -27,7 +27,7 @@ LibraryMeasure coverage_of(Store& store, const LinkedLibrary& library, const Bui
     if (shipped.library == (is_shared ? library.name : "payload")) files.push_back(shipped.file);
   }
   // Cells share the measure of the vendor's own libraries. What a relinked one lacks depends on `archs`.
-  const bool as_vendors = is_shared && !(built.link.relink && library.name == "cublas");
+  const bool as_vendors = is_shared && !is_relinked(library, built);
   const Json settings = as_vendors ? Json() : Json{name_of(library.mode), as_json(built.link), matrix.gpus};
   return store.remember(measure_of("coverage-" + library.name, files, settings),
                         [&] { return measure_library(library, built, parse_archs(matrix.gpus)); });

@@ -52,7 +52,7 @@ std::string listed(const std::vector<std::string>& words, size_t at_most) {
 
 std::string shortened(const std::string& text, size_t bytes) {
   if (text.size() <= bytes) return text;
-  while (bytes > 0 && (text[bytes] & 0xC0) == 0x80) --bytes;
+  while (bytes > 0 && continues_character(text[bytes])) --bytes;
   return text.substr(0, bytes) + "…";
 }
 

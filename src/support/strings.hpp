@@ -30,6 +30,11 @@ bool matches_glob(const std::string& pattern, const std::string& text);
 // "did you mean 'x'?" when a candidate is close, else "expected one of: x, y".
 std::string spelling_hint(std::string_view word, const std::vector<std::string>& candidates);
 
+// In UTF-8, each byte of a character but its first.
+constexpr bool continues_character(char byte) {
+  return (byte & 0xC0) == 0x80;
+}
+
 // With `_` for each byte that is not a letter, a digit, `.` or `-`. Cell ids and store names depend on it.
 std::string safe_file_name(std::string_view text);
 

@@ -1,6 +1,7 @@
 #include "support/table.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include "support/strings.hpp"
 
@@ -8,7 +9,7 @@ namespace matrix {
 namespace {
 
 size_t display_width(std::string_view text) {
-  return static_cast<size_t>(std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; }));
+  return static_cast<size_t>(std::ranges::count_if(text, std::not_fn(continues_character)));
 }
 
 bool is_numeric(const std::string& heading) {

@@ -24,8 +24,7 @@ std::optional<Number> to_number(std::string_view typed) {
 std::string blanks_under(std::string_view text) {
   std::string blanks;
   for (const char byte : text) {
-    const bool continues_character = (byte & 0xC0) == 0x80;
-    if (!continues_character) blanks += byte == '\t' ? '\t' : ' ';
+    if (!continues_character(byte)) blanks += byte == '\t' ? '\t' : ' ';
   }
   return blanks;
 }
