@@ -3,6 +3,9 @@
 // An entry is made in place, and its manifest is written last: a folder without one is never trusted. Two
 // locks guard each entry. Whoever makes it holds the first, so that others wait instead of repeating the
 // work; whoever uses it shares the second until they exit, so that `gc` leaves it alone.
+//
+// The kernel searches all of a file's locks for each new one. So a run that uses many entries stops keeping
+// that second lock, and names the further entries in a list that `gc` reads.
 #pragma once
 
 #include <functional>
@@ -39,6 +42,9 @@ class Store {
   static fs::path default_root();
 
   explicit Store(const fs::path& root = default_root());
+  Store(const Store&) = delete;
+  Store& operator=(const Store&) = delete;
+  ~Store();
 
   const fs::path& root() const { return root_; }
   // Whether the entry was finished; it does not check the files.
@@ -46,6 +52,9 @@ class Store {
 
   // The entry's folder. Calls `make` on the empty folder unless a sound entry is there. Thread-safe.
   fs::path obtain(const Recipe& recipe, const std::function<void(const fs::path&)>& make);
+
+  // Removes an entry that no thread of this run needs any more, unless another run is using it.
+  void discard(const fs::path& entry);
 
   template <typename Compute>
   auto remember(const Recipe& recipe, const Compute& compute) {
@@ -63,6 +72,7 @@ class Store {
 
  private:
   fs::path folder_of(const Recipe& recipe) const;
+  void mark_in_use(const fs::path& entry, const FileDescriptor& brief_locks);
   void make_entry(const Recipe& recipe, const std::function<void(const fs::path&)>& make) const;
 
   fs::path root_;
@@ -70,13 +80,15 @@ class Store {
   std::optional<FileDescriptor> use_locks_;
   std::mutex mutex_;
   std::set<fs::path> checked_;
+  // Empty until this run has one.
+  fs::path use_list_;
 };
 
 // As a recipe's input: changes when one of the files does.
 std::string stamps_of(const std::vector<fs::path>& files);
 
-// For what the driver works out from these files. Another build of it may work that out differently, so the
-// driver is among the inputs.
+// For what this program works out from these files. Another build of it may work that out differently, so the
+// program is among the inputs.
 Recipe measure_of(const std::string& what, const std::vector<fs::path>& files, const Json& settings = {});
 
 }  // namespace matrix::inline support

@@ -85,6 +85,50 @@ TEST(Store, GcRemovesTheLeastRecentlyUsedAndNothingElse) {
   EXPECT_TRUE(fs::exists(root / "build/serde-0123456789abcdef/1.o"));
 }
 
+// The kernel's own count, over all of this process's descriptors.
+size_t locks_held() {
+  size_t locks = 0;
+  for (const auto& descriptor : list_folder("/proc/self/fdinfo")) {
+    if (!fs::exists(descriptor)) continue;
+    for (const auto& line : split(read_file(descriptor), '\n')) locks += line.starts_with("lock:") ? 1 : 0;
+  }
+  return locks;
+}
+
+TEST(Store, ALargeRunHoldsFewLocksAndGcStillSparesAllThatItUses) {
+  const TemporaryFolder root;
+  const Store collector(root.path());
+  {
+    Store finished(root.path());
+    obtain_text(finished, "unused", "x");
+  }
+  {
+    Store running(root.path());
+    for (int i = 0; i < 700; ++i) obtain_text(running, "used", std::to_string(i));
+    EXPECT_LE(locks_held(), 501U);
+    EXPECT_EQ(collector.collect_garbage(0, false).removed_entries, 1U);
+    // As a run that is killed leaves it.
+    fs::copy(list_folder(root / ".in-use").at(0), root / ".in-use/killed");
+  }
+  EXPECT_EQ(collector.collect_garbage(0, false).removed_entries, 700U);
+  EXPECT_THAT(list_folder(root / ".in-use"), IsEmpty());
+}
+
+TEST(Store, DiscardsAnEntryUnlessAnotherRunUsesIt) {
+  const TemporaryFolder root;
+  Store store(root.path());
+  const fs::path file = obtain_text(store, "one", "x");
+  {
+    Store other(root.path());
+    obtain_text(other, "one", "x");
+    store.discard(file.parent_path());
+    EXPECT_TRUE(fs::exists(file));
+  }
+  store.discard(obtain_text(store, "one", "x").parent_path());
+  EXPECT_THAT(list_folder(root / "things"), IsEmpty());
+  EXPECT_EQ(read_file(obtain_text(store, "one", "x")), "x");
+}
+
 TEST(Store, GcRemovesWhatAKilledRunLeftEvenIfItIsReadOnly) {
   const TemporaryFolder root;
   fs::permissions(root.path(), fs::perms::all);
