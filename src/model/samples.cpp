@@ -18,6 +18,15 @@ std::vector<double> process_times(const CaseResult& result) {
   return times;
 }
 
+std::vector<double> process_times_at(const CaseResult& result, double launch_us) {
+  std::vector<double> times = process_times(result);
+  if (times.size() != result.launch_us.size()) return {};
+  double launches = 0;
+  for (const KernelTime& kernel : result.kernels) launches += kernel.launches;
+  for (size_t i = 0; i < times.size(); ++i) times[i] += launches * (launch_us - result.launch_us[i]);
+  return times;
+}
+
 bool is_timed(const CaseResult& result) {
   const std::vector<double> times = process_times(result);
   return result.status == CaseStatus::ok && !times.empty() &&

@@ -12,6 +12,9 @@ double median(std::vector<double> values);
 // One time for each process that measured the case: the median of its samples.
 std::vector<double> process_times(const CaseResult& result);
 
+// The same, had each of its kernels taken `launch_us` to start. Empty if the case lacks the measurements.
+std::vector<double> process_times_at(const CaseResult& result, double launch_us);
+
 // Whether it ran, and every process gave a time that can be one: positive and finite.
 bool is_timed(const CaseResult& result);
 

@@ -89,6 +89,9 @@ struct CaseResult {
   std::vector<std::string> notes;
   // What an engine that cuDNN compiles at run time adds to the first call. One measurement, with no verdict.
   std::optional<double> compile_ms;
+  // For each list of `samples_us`: what starting one kernel took the GPU in that process, measured apart from
+  // the cell's libraries. Empty where launching is part of the work, and in older results.
+  std::vector<double> launch_us;
 };
 
 // The weighted sum of a model's cases.
