@@ -55,5 +55,8 @@ runs:
         [ -z "$CONFIG" ] || command+=(--config "$CONFIG")
         report=$RUNNER_TEMP/matrix-report
         mkdir -p "$report"
-        "$RUNNER_TEMP/matrix/bin/matrix" "${command[@]}" "${candidates[0]}" --markdown --html "$report/report.html" |
-          tee "$report/report.md" | tee -a "$GITHUB_STEP_SUMMARY"
+        status=0
+        "$RUNNER_TEMP/matrix/bin/matrix" "${command[@]}" "${candidates[0]}" \
+          --out "$report/report.md" --out "$report/report.html" || status=$?
+        [ ! -e "$report/report.md" ] || cat "$report/report.md" >>"$GITHUB_STEP_SUMMARY"
+        exit "$status"

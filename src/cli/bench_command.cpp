@@ -1,6 +1,7 @@
 #include <spdlog/spdlog.h>
 
 #include "cli/commands.hpp"
+#include "cli/output_flags.hpp"
 #include "cli/plan_flags.hpp"
 #include "render/report.hpp"
 #include "run/node.hpp"
@@ -29,7 +30,8 @@ ExitStatus write_part(const run::NodeRun& node, const fs::path& file) {
 }
 
 ExitStatus bench_here(const BenchFlags& flags) {
-  if (flags.part && (flags.out || flags.json)) throw InputError("--part takes the place of --out and --json");
+  if (flags.part && (flags.out || flags.json))
+    throw InputError("--part takes the place of --out and --format");
   const run::Bundle bundle(flags.bundle);
   const fs::path folder = flags.part ? "" : writable_folder(flags.out.value_or("reports/runs/bench"));
   if (!flags.part && fs::equivalent(folder, flags.bundle))
@@ -65,7 +67,7 @@ Action declare_bench(Subcommand& command) {
   command.value({"--part", "FILE",
                  "For a scheduler: write just the shard's cells, and nothing if the node is at fault"},
                 Subcommand::into(flags->part));
-  command.flag("--json", flags->json, "Print results.json, not the summary");
+  declare_format(command, flags->json);
   command.examples({"bundle/bin/matrix bench bundle --out h100",
                     "CUDA_VISIBLE_DEVICES=0,1 matrix bench bundle --shard 2/4 --out shard-2"});
   return [flags] { return bench_here(*flags); };

@@ -1,4 +1,5 @@
 #include "cli/commands.hpp"
+#include "cli/output_flags.hpp"
 #include "cli/plan_flags.hpp"
 #include "run/bundle_writer.hpp"
 #include "run/shards.hpp"
@@ -56,7 +57,7 @@ Action declare_bundle(Subcommand& command) {
                 Subcommand::into(flags->plan.suite));
   command.value({"-j,--jobs", "N", "Build this many cells at once"},
                 Subcommand::positive_number(flags->plan.jobs));
-  command.flag("--json", flags->json, "Print the bundle's figures as JSON");
+  declare_format(command, flags->json);
   command.examples({"matrix bundle nightly.yaml --out bundle"});
   return [flags] { return make_bundle(*flags); };
 }

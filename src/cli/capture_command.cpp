@@ -49,7 +49,7 @@ ExitStatus capture(const CaptureFlags& flags) {
 
 Action declare_capture(Subcommand& command) {
   const auto flags = std::make_shared<CaptureFlags>();
-  command.value({"command", "WORD", "After --, the program and its arguments", true, true},
+  command.value({"command", "-- COMMAND", "The program and its arguments", true, true},
                 Subcommand::appended_to(flags->command));
   flags->suite.declare(command);
   command.value({"--keep-logs", "DIR", "Keep the logs in this folder, one for each library in each process"},

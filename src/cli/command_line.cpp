@@ -2,7 +2,6 @@
 #include <cstring>
 
 #include <CLI/CLI.hpp>
-#include <fmt/ranges.h>
 
 #include "cli/completion.hpp"
 #include "cli/subcommand.hpp"
@@ -34,11 +33,14 @@ std::string unshielded(const std::string& word) {
       for (const auto& name : option->get_lnames()) known.push_back("--" + name);
     }
     const std::string flag = word.substr(0, word.find('='));
+    for (const CLI::App* command : app.get_subcommands()) {
+      if (command->get_option_no_throw(flag) != nullptr)
+        throw InputError("{} belongs to the command; put it after '{}'", flag, command->get_name());
+    }
     throw InputError("unknown flag '{}'; {}", flag, spelling_hint(flag, known));
   }
   for (const CLI::App* command : app.get_subcommands({})) known.push_back(command->get_name());
-  if (known.empty())
-    throw InputError("unexpected argument '{}'; see 'matrix {} --help'", word, app.get_name());
+  if (known.empty()) throw InputError("unexpected argument '{}'; see 'matrix help {}'", word, app.get_name());
   throw InputError("unknown command '{}'; {}", word, spelling_hint(word, known));
 }
 
@@ -50,47 +52,68 @@ void refuse_extras(const CLI::App& app) {
   for (const CLI::App* command : app.get_subcommands()) refuse_extras(*command);
 }
 
-// Here, not among the other commands, since it reads their declarations.
-Action declare_completion(CLI::App& app) {
+// These two are here, not among the other commands, since they read their declarations.
+Action declare_completion(Subcommand& command, const std::vector<CommandHelp>& commands) {
   const auto shell = std::make_shared<Shell>();
-  Subcommand command(*app.add_subcommand("completion", "Print a script that completes commands and flags"));
   command.value({"shell", "SHELL", "bash, zsh or fish", true}, Subcommand::into(*shell));
   command.examples({"source <(matrix completion bash)", "matrix completion fish | source"});
-  return [&app, shell] {
-    std::vector<CommandWords> commands;
-    for (const CLI::App* each : std::as_const(app).get_subcommands({})) {
-      auto& flags = commands.emplace_back(CommandWords{each->get_name()}).flags;
-      for (const CLI::Option* option : each->get_options())
-        std::ranges::copy(option->get_lnames(), std::back_inserter(flags));
-    }
+  return [&commands, shell] {
     print(completion_script(*shell, commands));
     return exit_ok;
   };
 }
 
+ExitStatus print_help(const std::vector<CommandHelp>& commands, const std::string& name) {
+  std::vector<std::string> known;
+  for (const CommandHelp& command : commands) known.push_back(command.name);
+  const auto found = std::ranges::find(commands, name, &CommandHelp::name);
+  if (!name.empty() && found == commands.end())
+    throw InputError("unknown command '{}'; {}", name, spelling_hint(name, known));
+  print(name.empty() ? overview_text(commands) : help_text(*found));
+  return exit_ok;
+}
+
+Action declare_help(Subcommand& command, const std::vector<CommandHelp>& commands) {
+  const auto name = std::make_shared<std::string>();
+  command.value({"command", "COMMAND", "The command to explain (default: list them all)"},
+                Subcommand::into(*name));
+  command.examples({"matrix help", "matrix help prune"});
+  return [&commands, name] { return print_help(commands, *name); };
+}
+
 }  // namespace
 
 void Subcommand::flag(const std::string& names, bool& target, const std::string& help) {
-  app_->add_flag(names, target, help);
+  app_->add_flag(names, target);
+  help_->flags.push_back({names, "", help});
 }
 
-void Subcommand::value(const Value& value, const Setter& set) {
-  const auto set_each = [set, names = value.names](const CLI::results_t& typed) {
-    try {
-      for (const auto& each : typed) set(unshielded(each));
-    } catch (const InputError& error) {
-      throw InputError("{}: {}", names, error.what());
-    }
-    return true;
-  };
-  CLI::Option* const option = app_->add_option(value.names, set_each, value.help);
-  option->type_name(value.placeholder)->required(value.required);
-  if (value.repeated) option->take_all();
-  if (value.repeated && option->get_positional()) option->expected(1, -1)->allow_extra_args();
+void Subcommand::old_flag(const std::string& name, const std::function<void()>& set) {
+  app_->add_flag_callback(name, set);
+}
+
+void Subcommand::value(const Value& value, const Setter& set, const std::string& old_name) {
+  for (const std::string& names : {value.names, old_name}) {
+    if (names.empty()) continue;
+    const std::string shown = names.starts_with('-') ? names.substr(names.find("--")) : value.placeholder;
+    const auto set_each = [set, shown](const CLI::results_t& typed) {
+      try {
+        for (const auto& each : typed) set(unshielded(each));
+      } catch (const InputError& error) {
+        throw InputError("{}: {}", shown, error.what());
+      }
+      return true;
+    };
+    CLI::Option* const option = app_->add_option(names, set_each)->type_name(value.placeholder);
+    if (value.repeated) option->take_all();
+    if (value.repeated && option->get_positional()) option->expected(1, -1)->allow_extra_args();
+    option->required(value.required);
+  }
+  help_->flags.push_back(value);
 }
 
 void Subcommand::examples(const std::vector<std::string>& command_lines) {
-  app_->footer(fmt::format("Examples:\n  {}", fmt::join(command_lines, "\n  ")));
+  help_->examples = command_lines;
 }
 
 Subcommand::Setter Subcommand::positive_number(unsigned& target) {
@@ -102,35 +125,54 @@ Subcommand::Setter Subcommand::positive_number(unsigned& target) {
   };
 }
 
-ExitStatus run_command_line(int argc, char** argv, const std::vector<CommandEntry>& commands) {
-  CLI::App app("What a CUDA build choice costs in bytes, kernels and speed.", "matrix");
+ExitStatus run_command_line(int argc, char** argv, const std::vector<CommandGroup>& groups) {
+  CLI::App app("", "matrix");
   app.set_version_flag("--version", "matrix " + matrix_version());
   app.require_subcommand(0, 1)->allow_extras();
   bool quiet = false;
   bool verbose = false;
+  std::vector<CommandHelp> commands;
   std::map<std::string, Action> actions;
   char** const dashes = std::find(argv, argv + argc, std::string_view("--"));
-  for (const auto& command : commands) {
-    Subcommand subcommand(*app.add_subcommand(command.name, command.summary),
-                          std::max<ptrdiff_t>(argv + argc - dashes - 1, 0));
-    actions[command.name] = command.declare(subcommand);
-    subcommand.flag("-q,--quiet", quiet, "Log only warnings and errors");
-    subcommand.flag("-v,--verbose", verbose, "Log each step, and why a cached step runs again");
+  const auto declare = [&](CommandHelp help, const std::function<Action(Subcommand&)>& declare_own) {
+    Subcommand command(*app.add_subcommand(help.name), help,
+                       std::max<ptrdiff_t>(argv + argc - dashes - 1, 0));
+    actions[help.name] = declare_own(command);
+    help.flags.push_back({"-q,--quiet", "", "Log only warnings and errors"});
+    help.flags.push_back({"-v,--verbose", "", "Log each step, and why a cached step runs again"});
+    commands.push_back(std::move(help));
+  };
+  for (const auto& [title, entries] : groups) {
+    for (const CommandEntry& entry : entries) declare({title, entry.name, entry.summary}, entry.declare);
   }
-  actions["completion"] = declare_completion(app);
+  declare({groups.back().title, "completion", "Print a script that completes commands and flags in a shell"},
+          [&](Subcommand& command) { return declare_completion(command, commands); });
+  declare({groups.back().title, "help", "Explain a command"},
+          [&](Subcommand& command) { return declare_help(command, commands); });
+  std::vector<CLI::App*> everywhere = app.get_subcommands({});
+  everywhere.push_back(&app);
+  for (CLI::App* each : everywhere) {
+    each->add_flag_callback("-q,--quiet", [&] { quiet = true; });
+    each->add_flag_callback("-v,--verbose", [&] { verbose = true; });
+  }
+  const auto named = [&] {
+    return app.get_subcommands().empty() ? "" : app.get_subcommands()[0]->get_name();
+  };
   try {
     app.parse(shielded_words(argc, argv));
-  } catch (const CLI::Success& help_or_version) {
-    app.exit(help_or_version);
+  } catch (const CLI::CallForHelp&) {
+    return print_help(commands, named());
+  } catch (const CLI::Success& version) {
+    app.exit(version);
     return exit_ok;
   } catch (const CLI::ParseError& error) {
     refuse_extras(app);
-    throw InputError("{}; see --help", error.what());
+    throw InputError("{}; see '{}'", error.what(), trim("matrix help " + named()));
   }
   refuse_extras(app);
-  if (app.get_subcommands().empty()) throw InputError("a command is needed\n{}", app.help());
+  if (named().empty()) throw InputError("a command is needed\n\n{}", overview_text(commands));
   start_logging(verbose ? Verbosity::verbose : quiet ? Verbosity::quiet : Verbosity::normal);
-  return actions.at(app.get_subcommands().front()->get_name())();
+  return actions.at(named())();
 }
 
 void print(std::string_view text) {

@@ -1,15 +1,50 @@
 #include "cli/common_flags.hpp"
 
-#include "support/error.hpp"
+#include "decide/recommendation.hpp"
+#include "support/units.hpp"
 
 namespace matrix::cli {
 
-std::vector<Arch> parse_gpu_list(const std::string& typed) {
-  return parse_archs({typed});
+void declare_gpus(Subcommand& command, const std::string& purpose, const std::function<void(Arch)>& add,
+                  const std::function<void()>& take_all) {
+  const auto read = [add, take_all](const std::string& typed) {
+    if (take_all && same_word(typed, "all")) return take_all();
+    const std::vector<std::string> names = split_gpu_list(typed);
+    if (names.empty() && take_all) return take_all();
+    if (names.empty()) throw InputError("expected an architecture or a GPU's name");
+    for (const auto& name : names) {
+      add(parse_arch(name));
+      prefer_gpu_name(name);
+    }
+  };
+  command.value({"--gpu", "GPU", purpose + ": A100, sm_86, or a list such as T4,H100", false, true}, read,
+                "--arch");
 }
 
-void require_one_format(bool json, bool markdown) {
-  if (json && markdown) throw InputError("give --json or --markdown, not both");
+void declare_size_budget(Subcommand& command, const std::string& purpose,
+                         const std::function<void(uint64_t, bool)>& set) {
+  const auto read = [set](const std::string& typed) {
+    for (const auto& preset : decide::budget_presets()) {
+      if (same_word(typed, preset.name)) return set(preset.bytes, true);
+    }
+    set(parse_bytes(typed), false);
+  };
+  command.value({"--size-budget", "SIZE", purpose + ": 800MB, 1GiB, pypi (100MiB) or pypi-max (1GiB)"}, read,
+                "--budget");
+}
+
+void declare_slowdown(Subcommand& command, const std::string& of_what, double& limit) {
+  command.value(
+      {"--slowdown", "PERCENT",
+       fmt::format("How much slower {} may be (default {:g}%)", of_what, limit * 100)},
+      [&limit](const std::string& typed) { limit = parse_percent(typed); }, "--max-slowdown");
+}
+
+void declare_case_slowdown(Subcommand& command, double& limit) {
+  command.value(
+      {"--case-slowdown", "PERCENT",
+       fmt::format("How much slower any one case may be (default {:g}%)", limit * 100)},
+      [&limit](const std::string& typed) { limit = parse_percent(typed); }, "--max-case-slowdown");
 }
 
 }  // namespace matrix::cli

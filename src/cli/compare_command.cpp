@@ -1,6 +1,7 @@
+#include "cli/argument_kind.hpp"
 #include "cli/commands.hpp"
-#include "cli/common_flags.hpp"
 #include "cli/gate_flags.hpp"
+#include "cli/output_flags.hpp"
 #include "plan/matrix_file.hpp"
 #include "render/gate_output.hpp"
 #include "run/history_file.hpp"
@@ -20,13 +21,9 @@ struct CompareFlags {
   bool markdown = false;
 };
 
-bool is_database(const fs::path& file) {
-  return fs::is_regular_file(file) && read_file(file, 16).starts_with("SQLite format 3");
-}
-
 ExitStatus compare(CompareFlags& flags) {
-  require_one_format(flags.json, flags.markdown);
-  const bool from_history = is_database(flags.old_run);
+  for (const auto& path : {flags.old_run, flags.new_run}) refuse_package(path, "diff");
+  const bool from_history = is_history(flags.old_run);
   const std::array paths{flags.new_run, flags.old_run};
   std::array<Results, 2> runs;
   parallel_for(from_history ? 1 : 2, [&](size_t i) { runs.at(i) = read_results(paths.at(i)); });
@@ -56,8 +53,7 @@ Action declare_compare(Subcommand& command) {
   declare_skip_gate(command, flags->options);
   command.value({"-o,--out", "DIR", "Write gates.md, gates.xml (JUnit) and gates.json here"},
                 Subcommand::into(flags->out));
-  command.flag("--json", flags->json, "Print every check as JSON");
-  command.flag("--markdown", flags->markdown, "Print the summary as Markdown");
+  declare_format(command, flags->json, flags->markdown);
   command.examples({"matrix compare last-night tonight",
                     "matrix compare history.sqlite tonight --out tonight",
                     "matrix compare main pull-request --skip-gate slowdown --skip-gate wrong_values"});

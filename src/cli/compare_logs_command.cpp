@@ -2,6 +2,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/log_output.hpp"
+#include "cli/output_flags.hpp"
 #include "logs/imported_suite.hpp"
 #include "render/logs_text.hpp"
 #include "support/files.hpp"
@@ -85,7 +86,7 @@ void explain(const fs::path& results, bool json) {
 
 ExitStatus compare_or_explain(const CompareLogsFlags& flags) {
   if (flags.results ? !flags.logs.empty() || flags.out : flags.logs.size() != 2) {
-    throw InputError("give either two logs, or --results alone; see --help");
+    throw InputError("give either two logs, or --results alone; see 'matrix help compare-logs'");
   }
   if (flags.results) {
     explain(*flags.results, flags.json);
@@ -99,14 +100,13 @@ ExitStatus compare_or_explain(const CompareLogsFlags& flags) {
 
 Action declare_compare_logs(Subcommand& command) {
   const auto flags = std::make_shared<CompareLogsFlags>();
-  command.value({"logs", "FIRST SECOND", "Two cuDNN API logs", false, true},
-                Subcommand::appended_to(flags->logs));
+  command.value({"logs", "LOG", "Two cuDNN API logs", false, true}, Subcommand::appended_to(flags->logs));
   command.value({"-o,--out", "FILE", "Write a suite that changes one difference at a time"},
                 Subcommand::into(flags->out));
   command.value({"--results", "DIR", "Say which difference costs the time, from a run of that suite"},
                 Subcommand::into(flags->results));
   command.flag("--keep-trials", flags->import.keep_trials, "Count autotuning trials as executions");
-  command.flag("--json", flags->json, "Print JSON");
+  declare_format(command, flags->json);
   command.examples({"matrix compare-logs pytorch.log onnxruntime.log --out factors.yaml",
                     "matrix compare-logs --results reports/runs/local"});
   return [flags] { return compare_or_explain(*flags); };

@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include "support/strings.hpp"
+
 namespace matrix::cli {
 namespace {
 
@@ -11,16 +13,16 @@ constexpr const char* zsh_preamble =
 autoload -U +X bashcompinit && bashcompinit
 )";
 
-std::string command_names(const std::vector<CommandWords>& commands) {
+std::string command_names(const std::vector<CommandHelp>& commands) {
   std::vector<std::string> names;
   for (const auto& command : commands) names.push_back(command.name);
   return fmt::to_string(fmt::join(names, " "));
 }
 
-std::string bash_script(const std::vector<CommandWords>& commands) {
+std::string bash_script(const std::vector<CommandHelp>& commands) {
   std::string cases;
   for (const auto& command : commands)
-    cases += fmt::format("    {}) words='--{}' ;;\n", command.name, fmt::join(command.flags, " --"));
+    cases += fmt::format("    {}) words='{}' ;;\n", command.name, fmt::join(command.long_flags(), " "));
   return fmt::format(R"script(_matrix() {{
   local typed=${{COMP_WORDS[COMP_CWORD]}} words=
   if [ "$COMP_CWORD" = 1 ]; then
@@ -36,20 +38,20 @@ complete -o default -F _matrix matrix
                      command_names(commands), cases);
 }
 
-std::string fish_script(const std::vector<CommandWords>& commands) {
+std::string fish_script(const std::vector<CommandHelp>& commands) {
   std::string script =
       fmt::format("complete -c matrix -f -n __fish_use_subcommand -a '{}'\n", command_names(commands));
   // Only the first word is the command: a folder of results is often named `run`.
   for (const auto& command : commands) {
-    script += fmt::format("complete -c matrix -n 'contains -- {} (commandline -opc)[2]' -l {}\n",
-                          command.name, fmt::join(command.flags, " -l "));
+    script += fmt::format("complete -c matrix -n 'contains -- {} (commandline -opc)[2]' {}\n", command.name,
+                          replace_all(fmt::to_string(fmt::join(command.long_flags(), " ")), "--", "-l "));
   }
   return script;
 }
 
 }  // namespace
 
-std::string completion_script(Shell shell, const std::vector<CommandWords>& commands) {
+std::string completion_script(Shell shell, const std::vector<CommandHelp>& commands) {
   if (shell == Shell::fish) return fish_script(commands);
   return (shell == Shell::zsh ? zsh_preamble : "") + bash_script(commands);
 }

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "cli/help.hpp"
+
 namespace matrix::cli {
 
 enum class Shell { bash, zsh, fish };
@@ -11,13 +13,7 @@ constexpr auto enum_names(Shell /*unused*/) {
   return std::array{"bash", "zsh", "fish"};
 }
 
-struct CommandWords {
-  std::string name;
-  // Long names, without their dashes.
-  std::vector<std::string> flags;
-};
-
 // Completes commands and their flags, and leaves the rest to the shell's file names.
-std::string completion_script(Shell shell, const std::vector<CommandWords>& commands);
+std::string completion_script(Shell shell, const std::vector<CommandHelp>& commands);
 
 }  // namespace matrix::cli

@@ -1,7 +1,7 @@
+#include "cli/argument_kind.hpp"
 #include "cli/commands.hpp"
 #include "cli/package_argument.hpp"
 #include "decide/package_gate.hpp"
-#include "support/files.hpp"
 #include "support/json.hpp"
 #include "support/text_file.hpp"
 
@@ -16,7 +16,8 @@ struct DiffFlags {
 };
 
 ExitStatus diff(const DiffFlags& flags) {
-  const render::PrintOptions print_options = flags.shared.print_options();
+  for (const auto& path : {flags.reference, flags.candidate}) refuse_results(path, "compare");
+  flags.shared.output.check({flags.reference, flags.candidate});
   const analysis::PackageLimits limits = flags.shared.limits();
   analysis::DiffOptions options{.gpus = limits.gpus,
                                 .allowed = limits.allowed,
@@ -30,11 +31,12 @@ ExitStatus diff(const DiffFlags& flags) {
   const binary::Package candidate = read_package_arguments({flags.candidate});
   options.over_limits = decide::check_release(reference, candidate, limits);
   const analysis::Diff result = analysis::diff_packages(reference, candidate, options);
-  if (flags.shared.html)
-    write_file(*flags.shared.html,
-               render::diff_html(result, candidate, flags.shared.list_kernels, print_options));
-  print(flags.shared.json ? json_text(as_json(result))
-                          : render::diff_text(result, flags.shared.list_kernels, print_options));
+  flags.shared.write([&](Format format) {
+    const render::PrintOptions printing = flags.shared.print_options(format);
+    if (format == Format::json) return json_text(as_json(result));
+    return format == Format::html ? render::diff_html(result, candidate, flags.shared.list_kernels, printing)
+                                  : render::diff_text(result, flags.shared.list_kernels, printing);
+  });
   return result.passed ? exit_ok : exit_check_failed;
 }
 
@@ -43,18 +45,18 @@ ExitStatus diff(const DiffFlags& flags) {
 Action declare_diff(Subcommand& command) {
   const auto flags = std::make_shared<DiffFlags>();
   command.value({"reference", "REFERENCE",
-                 "What should be there: a binary, folder, package, image or requirement", true},
+                 "What shipped before: a wheel, library, folder, image or pip requirement", true},
                 Subcommand::into(flags->reference));
   command.value({"candidate", "CANDIDATE", "What is about to ship", true},
                 Subcommand::into(flags->candidate));
-  flags->shared.declare(command, "Compare only what this GPU would load");
+  flags->shared.declare(command, "Compare only what these GPUs load");
   command.value({"--allow", "FILE", "Losses to accept, one '[SM] PATTERN' a line", false, true},
                 Subcommand::appended_to(flags->allow_lists));
   command.value(
       {"--growth", "LIMIT", "Fail if the upload grows by more: 5%, 20MB"},
       [flags](const std::string& typed) { flags->shared.typed_limits.growth = parse_growth(typed); });
-  command.examples({"matrix diff libcudnn_cnn_infer.so.8 libtorch_cuda.so --arch sm_86",
-                    "matrix diff cudnn=8.0.5 app.whl --allow known-losses.txt --markdown"});
+  command.examples({"matrix diff app==1.4 dist/app-1.5.whl --gpu T4,A100 --growth 5%",
+                    "matrix diff cudnn=8.0.5 app.whl --allow known-losses.txt --format markdown"});
   return [flags] { return diff(*flags); };
 }
 

@@ -1,4 +1,5 @@
 #include "cli/commands.hpp"
+#include "cli/output_flags.hpp"
 #include "cli/plan_flags.hpp"
 #include "render/document.hpp"
 #include "run/doctor.hpp"
@@ -12,8 +13,8 @@ Action declare_doctor(Subcommand& command) {
   };
   const auto options = std::make_shared<Options>();
   declare_network_flags(command, options->network);
-  command.flag("--json", options->json, "Print one JSON document");
-  command.examples({"matrix doctor", "matrix doctor --offline --json"});
+  declare_format(command, options->json);
+  command.examples({"matrix doctor", "matrix doctor --offline --format json"});
   return [options] {
     const auto checks = run::check_machine(options->network);
     render::Lines lines;

@@ -1,4 +1,5 @@
 #include "cli/commands.hpp"
+#include "cli/output_flags.hpp"
 #include "render/document.hpp"
 #include "support/store.hpp"
 #include "support/units.hpp"
@@ -15,7 +16,7 @@ Action declare_gc(Subcommand& command) {
   command.value({"--max-size", "SIZE", "Remove the least recently used until the store fits (default 30GB)"},
                 [options](const std::string& typed) { options->max_bytes = parse_bytes(typed); });
   command.flag("-n,--dry-run", options->dry_run, "Say what would go, and remove nothing");
-  command.flag("--json", options->json, "Print one JSON document");
+  declare_format(command, options->json);
   command.examples({"matrix gc --max-size 20GB", "matrix gc --max-size 0 --dry-run"});
   return [options] {
     const Collected collected = Store().collect_garbage(options->max_bytes, options->dry_run);

@@ -1,7 +1,7 @@
 #include <spdlog/spdlog.h>
 
 #include "cli/commands.hpp"
-#include "cli/common_flags.hpp"
+#include "cli/output_flags.hpp"
 #include "render/trends_text.hpp"
 #include "run/history_trends.hpp"
 #include "support/files.hpp"
@@ -19,7 +19,6 @@ struct HistoryFlags {
 };
 
 ExitStatus show_history(HistoryFlags& flags) {
-  require_one_format(flags.json, flags.markdown);
   // Before the file is touched, so that one bad argument adds nothing.
   std::vector<Results> runs;
   for (const auto& path : flags.add) runs.push_back(read_results(path));
@@ -55,8 +54,7 @@ Action declare_history(Subcommand& command) {
                 Subcommand::positive_number(flags->filter.last_runs));
   command.value({"--export", "RUN", "Print that run's results.json"},
                 Subcommand::positive_number(flags->export_run));
-  command.flag("--json", flags->json, "Print every series and step as JSON");
-  command.flag("--markdown", flags->markdown, "Print Markdown");
+  declare_format(command, flags->json, flags->markdown);
   command.examples({"matrix history history.sqlite --add tonight",
                     "matrix history history.sqlite --cell '*static' --last 30"});
   return [flags] { return show_history(*flags); };

@@ -1,6 +1,6 @@
+#include "cli/argument_kind.hpp"
 #include "cli/commands.hpp"
 #include "cli/package_argument.hpp"
-#include "support/files.hpp"
 #include "support/json.hpp"
 
 namespace matrix::cli {
@@ -16,7 +16,8 @@ struct InspectFlags {
 };
 
 ExitStatus inspect(const InspectFlags& flags) {
-  const render::PrintOptions print_options = flags.shared.print_options();
+  for (const auto& path : flags.inputs) refuse_results(path, "report");
+  flags.shared.output.check({flags.inputs.begin(), flags.inputs.end()});
   const analysis::PackageLimits limits = flags.shared.limits();
   const binary::Package package =
       read_package_arguments(flags.inputs, flags.thorough ? binary::Depth::thorough : binary::Depth::kernels,
@@ -29,8 +30,12 @@ ExitStatus inspect(const InspectFlags& flags) {
                                     .driver = limits.driver,
                                     .accept = limits.accept,
                                     .savings = flags.savings});
-  if (flags.shared.html) write_file(*flags.shared.html, render::summary_html(summary, print_options));
-  print(flags.shared.json ? json_text(as_json(summary)) : render::summary_text(summary, print_options));
+  flags.shared.write([&](Format format) {
+    const render::PrintOptions printing = flags.shared.print_options(format);
+    if (format == Format::json) return json_text(as_json(summary));
+    return format == Format::html ? render::summary_html(summary, printing)
+                                  : render::summary_text(summary, printing);
+  });
   if (!package.unreadable.empty()) throw InputError("{}: {}", package.name, package.unreadable.front().error);
   const auto is_fault = [](const Problem& finding) { return finding.severity != Severity::note; };
   return flags.check && std::ranges::any_of(summary.findings, is_fault) ? exit_check_failed : exit_ok;
@@ -40,19 +45,19 @@ ExitStatus inspect(const InspectFlags& flags) {
 
 Action declare_inspect(Subcommand& command) {
   const auto flags = std::make_shared<InspectFlags>();
-  command.value(
-      {"input", "FILE", "Binaries, folders, packages, images or requirements that ship together", true, true},
-      Subcommand::appended_to(flags->inputs));
-  flags->shared.declare(command, "Tell what runs on this GPU");
+  command.value({"input", "FILE", "Wheels, libraries, folders, images or pip requirements that ship together",
+                 true, true},
+                Subcommand::appended_to(flags->inputs));
+  flags->shared.declare(command, "Check what runs on these GPUs");
   command.value({"--filter", "PATTERN", "List only kernels whose name or family holds this; * is any text",
                  false, true},
                 Subcommand::appended_to(flags->filters));
   command.flag("--check", flags->check, "Exit with 1 if there is a warning or an error among the findings");
   command.flag("--savings", flags->savings,
-               "Tell what each cut would take off the upload, and rank the templates");
-  command.flag("--thorough", flags->thorough, "Unpack each cubin past its symbols too, to find damage there");
+               "Show what each cut would save, and the largest kernel templates");
+  command.flag("--thorough", flags->thorough, "Read all the GPU code, not only its names, to find damage");
   command.examples({"matrix inspect libtorch_cuda.so",
-                    "matrix inspect app.whl --gpu A100 --gpu H100 --size-budget 1GiB --check",
+                    "matrix inspect app.whl --gpu A100,H100 --size-budget pypi --check",
                     "matrix inspect libcudnn_static.a --filter 'dgrad*fp16'"});
   return [flags] { return inspect(*flags); };
 }

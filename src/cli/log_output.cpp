@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 #include <unistd.h>
 
+#include "cli/output_flags.hpp"
 #include "logs/imported_suite.hpp"
 #include "support/files.hpp"
 #include "support/json.hpp"
@@ -66,17 +67,16 @@ Json import_json(const logs::ImportedLog& log, const logs::ImportedSuite& import
 
 void SuiteFlags::declare(Subcommand& command) {
   command.value({"-o,--out", "FILE", "Write the suite here, not to standard output"}, Subcommand::into(out));
-  command.value({"--name", "NAME", "Call the suite, and the model that sums its cases, this"},
-                [this](const std::string& typed) {
-                  if (trim(typed).empty()) throw InputError("the name is empty");
-                  name = typed;
-                });
+  command.value({"--name", "NAME", "The name of the suite"}, [this](const std::string& typed) {
+    if (trim(typed).empty()) throw InputError("the name is empty");
+    name = typed;
+  });
   command.value(
       {"--search", "HOW",
        "fixed (default) replays the logged algorithms; heuristic or exhaustive lets each build choose"},
       Subcommand::into(search));
   command.flag("--keep-trials", import.keep_trials, "Count autotuning trials as executions");
-  command.flag("--json", json, "Print the cases and what was left out as JSON");
+  declare_format(command, json);
 }
 
 void check_suite_file(const std::optional<fs::path>& out, const std::vector<fs::path>& logs) {

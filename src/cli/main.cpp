@@ -7,37 +7,41 @@
 int main(int argc, char** argv) {
   using namespace matrix;
   using namespace matrix::cli;
-  const std::vector<CommandEntry> commands = {
-      {"run", "Build every cell of a matrix, measure it, time it and write the report", declare_run},
-      {"bundle", "Build a matrix, and pack it to be timed on machines with only a GPU driver",
-       declare_bundle},
-      {"bench", "Time a bundle, or a shard of it, on every GPU of this machine", declare_bench},
-      {"compare", "Hold a run against an earlier one; exit with 1 if a gate fails", declare_compare},
-      {"history", "Show size, coverage and speed over time, and where each step change began",
-       declare_history},
-      {"plan", "Show a matrix's cells, and what a run would download", declare_plan},
-      {"init", "Write a commented matrix to start from", declare_init},
-      {"fetch", "Fill the store, so that a matrix can run with --offline", declare_fetch},
-      {"versions", "List the CUDA and cuDNN versions that each source has", declare_versions},
-      {"doctor", "Check the engine, GPU, disk and sources, and say how to fix each", declare_doctor},
-      {"gc", "Cut the store down to a size", declare_gc},
-      {"import-log", "Turn a program's cuDNN log into a suite", declare_import_log},
-      {"capture", "Run a program with cuDNN's logging on, and turn that into a suite", declare_capture},
-      {"compare-logs", "Show how two programs' cuDNN calls differ, and which difference costs the time",
-       declare_compare_logs},
-      {"inspect", "Show the bytes, kernels and packaging faults of any CUDA binary or package",
-       declare_inspect},
-      {"diff", "Show the kernels that a candidate lost against a reference; exit with 1 on a loss",
-       declare_diff},
-      {"minimize", "Find the fewest archive members that restore the kernels a link lost", declare_minimize},
-      {"prune", "Cut a built library, program, wheel or folder down to what some GPUs use", declare_prune},
-      {"search", "Find the smallest package that runs a suite or a project nearly as fast", declare_search},
-      {"report", "Turn results into a report, and merge the runs of several GPUs", declare_report},
+  const std::vector<CommandGroup> groups = {
+      {"Check a package",
+       {{"inspect", "Show a wheel's, library's or image's size, GPUs and packaging faults", declare_inspect},
+        {"diff", "Show what a package lost since the last release; exit with 1 on a loss", declare_diff}}},
+      {"Make it smaller",
+       {{"prune", "Cut a built wheel, library or folder down to the code that your GPUs use", declare_prune},
+        {"search", "Find the smallest build that runs your workload nearly as fast", declare_search},
+        {"minimize", "Restore the kernels that a static link lost, for the fewest bytes", declare_minimize}}},
+      {"Compare builds in a matrix",
+       {{"run", "Build each combination, measure it, time it and write the report", declare_run},
+        {"init", "Write matrix.yaml for the project in this folder, or one to start from", declare_init},
+        {"plan", "Show what a run would build and download", declare_plan},
+        {"report", "Report on a run under other limits or in another format; merge runs", declare_report}}},
+      {"Time your own workload",
+       {{"capture", "Run a program, and write its cuDNN and cuBLAS calls as a suite to time",
+         declare_capture},
+        {"import-log", "Write a suite from a cuDNN or cuBLAS log", declare_import_log},
+        {"compare-logs", "Show how two programs' cuDNN calls differ, and what each difference costs",
+         declare_compare_logs}}},
+      {"Run in CI",
+       {{"compare", "Compare a run with an earlier one; exit with 1 if it got worse", declare_compare},
+        {"history", "Show size, lost kernels and speed over time, and when each changed", declare_history},
+        {"bundle", "Build a matrix, and pack it for machines that have a GPU and no compiler",
+         declare_bundle},
+        {"bench", "Time a bundle on this machine's GPUs", declare_bench}}},
+      {"Set up",
+       {{"doctor", "Check containers, GPUs, disk and registries, and say how to fix each", declare_doctor},
+        {"versions", "List the CUDA and cuDNN versions that can be fetched", declare_versions},
+        {"fetch", "Download what a matrix needs, so that it can run offline", declare_fetch},
+        {"gc", "Remove old downloads and builds", declare_gc}}},
   };
   start_logging(Verbosity::normal);
   handle_interrupts();
   try {
-    return run_command_line(argc, argv, commands);
+    return run_command_line(argc, argv, groups);
   } catch (const Interrupted&) {
     spdlog::error("interrupted");
     return exit_interrupted;

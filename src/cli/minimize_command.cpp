@@ -3,6 +3,7 @@
 #include "analysis/minimize.hpp"
 #include "cli/commands.hpp"
 #include "cli/common_flags.hpp"
+#include "cli/output_flags.hpp"
 #include "render/minimize_text.hpp"
 #include "support/json.hpp"
 
@@ -15,14 +16,13 @@ Action declare_minimize(Subcommand& command) {
   };
   const auto options = std::make_shared<Options>();
   analysis::MinimizeRequest& request = options->request;
-  command.value({"--archive", "LIB.a", "A static library; give all of one vendor library's", true, true},
+  command.value({"--archive", "LIB.a",
+                 "A static library; repeat it for each part, such as cuBLAS and cuBLASLt", true, true},
                 Subcommand::appended_to(request.archives));
   command.value({"--binary", "FILE", "The shared library or program that was linked with them", true},
                 Subcommand::into(request.binary));
-  command.value({"--arch", "GPU", "Restore only what this GPU runs: sm_86, 8.6, A100", false, true},
-                [&request](const std::string& typed) {
-                  for (const Arch gpu : parse_gpu_list(typed)) request.gpus.push_back(gpu);
-                });
+  declare_gpus(command, "Restore only what these GPUs run",
+               [&request](Arch gpu) { request.gpus.push_back(gpu); });
   command.value({"--reference", "LIB.so",
                  "The same version's shared library, if it is not beside the archive", false, true},
                 Subcommand::appended_to(request.references));
@@ -31,12 +31,12 @@ Action declare_minimize(Subcommand& command) {
       Subcommand::appended_to(request.explain));
   command.value({"-o,--out", "DIR", "Write the objects, minimal.rsp and minimal.cmake here"},
                 Subcommand::into(request.out));
-  command.value(
-      {"link-command", "WORD", "After --, the command that linked the binary, to relink with", false, true},
-      Subcommand::appended_to(request.link_command));
-  command.flag("--json", options->json, "Print one JSON document");
+  command.value({"link-command", "-- COMMAND", "The command that linked the binary, to check the result with",
+                 false, true},
+                Subcommand::appended_to(request.link_command));
+  declare_format(command, options->json);
   command.examples(
-      {"matrix minimize --archive libcudnn_static.a --binary libapp.so --arch sm_86 --out minimal",
+      {"matrix minimize --archive libcudnn_static.a --binary libapp.so --gpu sm_86 --out minimal",
        "matrix minimize --archive libcudnn_static.a --binary libapp.so --explain s16816fprop",
        "matrix minimize --archive libcudnn_static.a --binary app -- g++ app.o libcudnn_static.a -o app"});
   return [options] {

@@ -83,20 +83,17 @@ binary::Package read_package_arguments(const std::vector<std::string>& typed, bi
 }
 
 void PackageFlags::declare(Subcommand& command, const std::string& gpu_help) {
-  command.value({"--arch,--gpu", "GPU", gpu_help + ": sm_86, 8.6, A100", false, true},
-                [this](const std::string& typed) { analysis::add_gpus(typed, typed_limits.gpus); });
-  command.value({"--driver", "VERSION", "Report a finding if this NVIDIA driver cannot load the code: 535"},
+  declare_gpus(command, gpu_help, [this](Arch gpu) { analysis::add_gpus(gpu.name(), typed_limits.gpus); });
+  command.value({"--driver", "VERSION", "Check that this NVIDIA driver can load the code: 535"},
                 [this](const std::string& typed) { typed_limits.driver = binary::parse_driver(typed); });
+  declare_size_budget(command, "Check that the package is no larger",
+                      [this](uint64_t bytes, bool /*is_upload*/) { typed_limits.size_budget = bytes; });
   command.value(
-      {"--config", "FILE", "Limits and accepted findings, in YAML or TOML; by default ./pyproject.toml"},
+      {"--config", "FILE", "Limits and accepted findings, in YAML or TOML (default: pyproject.toml)"},
       Subcommand::into(config));
-  command.value({"--html", "FILE", "Also write a page, with a treemap of the bytes"}, Subcommand::into(html));
-  command.value({"--size-budget", "SIZE", "Report a finding if what ships is larger: 100MB, 1GiB"},
-                [this](const std::string& typed) { typed_limits.size_budget = parse_bytes(typed); });
   command.flag("--kernels", list_kernels, "List the kernels by name");
   command.flag("--all", all_rows, "Show every row of each table");
-  command.flag("--json", json, "Print one JSON document");
-  command.flag("--markdown", markdown, "Print Markdown, for a pull request");
+  output.declare(command, {Format::text, Format::markdown, Format::html, Format::json});
 }
 
 analysis::PackageLimits PackageFlags::limits() const {
@@ -117,11 +114,15 @@ analysis::PackageLimits PackageFlags::limits() const {
   return *stored;
 }
 
-render::PrintOptions PackageFlags::print_options() const {
-  require_one_format(json, markdown);
-  render::PrintOptions options{.markdown = markdown};
+render::PrintOptions PackageFlags::print_options(Format format) const {
+  render::PrintOptions options{.markdown = format == Format::markdown};
   if (all_rows) options.most_rows = std::numeric_limits<size_t>::max();
   return options;
+}
+
+void PackageFlags::write(const std::function<std::string(Format)>& render) const {
+  output.write(render);
+  if (output.has_files()) print(render(Format::text));
 }
 
 }  // namespace matrix::cli

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "binary/package.hpp"
-#include "cli/subcommand.hpp"
+#include "cli/output_flags.hpp"
 #include "render/package_text.hpp"
 
 namespace matrix::cli {
@@ -18,16 +18,15 @@ binary::Package read_package_arguments(const std::vector<std::string>& typed,
 struct PackageFlags {
   analysis::PackageLimits typed_limits;
   std::optional<std::filesystem::path> config;
-  std::optional<std::filesystem::path> html;
+  DocumentOutput output;
   bool list_kernels = false;
-  bool json = false;
-  bool markdown = false;
   bool all_rows = false;
 
   // `gpu_help` says what naming a GPU does in this command.
   void declare(Subcommand& command, const std::string& gpu_help);
-  // Refuses flags that contradict each other, so call it before the work.
-  render::PrintOptions print_options() const;
+  render::PrintOptions print_options(Format format) const;
+  // What goes to files is summed up on standard output too.
+  void write(const std::function<std::string(Format)>& render) const;
   // Those of --config, or else of ./pyproject.toml. A flag replaces the key of its name.
   analysis::PackageLimits limits() const;
 };

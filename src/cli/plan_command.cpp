@@ -2,6 +2,7 @@
 #include <spdlog/spdlog.h>
 
 #include "cli/commands.hpp"
+#include "cli/output_flags.hpp"
 #include "cli/plan_flags.hpp"
 #include "model/suite.hpp"
 #include "render/document.hpp"
@@ -94,7 +95,7 @@ bool any_failed(const run::Plan& plan) {
 std::shared_ptr<PlanCommandOptions> declare_options(Subcommand& command) {
   auto options = std::make_shared<PlanCommandOptions>();
   declare_plan_flags(command, options->plan);
-  command.flag("--json", options->json, "Print one JSON document");
+  declare_format(command, options->json);
   return options;
 }
 
@@ -102,7 +103,7 @@ std::shared_ptr<PlanCommandOptions> declare_options(Subcommand& command) {
 
 Action declare_plan(Subcommand& command) {
   const auto options = declare_options(command);
-  command.examples({"matrix plan cuda11", "matrix plan my.yaml --json"});
+  command.examples({"matrix plan cuda11", "matrix plan my.yaml --format json"});
   return [options] {
     run::Plan plan = run::make_plan(options->plan);
     run::suite_of(plan.matrix);

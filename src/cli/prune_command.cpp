@@ -1,10 +1,11 @@
+#include "analysis/package_limits.hpp"
 #include "cli/commands.hpp"
 #include "cli/common_flags.hpp"
+#include "cli/output_flags.hpp"
 #include "prune/prune.hpp"
 #include "render/prune_text.hpp"
 #include "run/trial.hpp"
 #include "support/json.hpp"
-#include "support/units.hpp"
 
 namespace matrix::cli {
 namespace {
@@ -79,40 +80,33 @@ Action declare_prune(Subcommand& command) {
   prune::Options& options = flags->options;
   command.value({"input", "INPUT", "A shared library, a program, a wheel or a folder", true},
                 Subcommand::into(flags->input));
-  command.value(
-      {"--gpu,--arch", "GPU", "Keep only the code that this GPU uses: sm_86, 8.6, A100", false, true},
-      [&options](const std::string& typed) {
-        const auto named = parse_gpu_list(typed);
-        if (named.empty()) throw InputError("expected an architecture or a GPU's name");
-        for (const Arch arch : named) {
-          if (std::ranges::count(options.gpus, Arch{arch.sm}) == 0) options.gpus.push_back({arch.sm});
-        }
-      });
+  declare_gpus(command, "Keep only the code that these GPUs use",
+               [&options](Arch gpu) { analysis::add_gpus(gpu.name(), options.gpus); });
   command.value({"-o,--out", "PATH", "Write the pruned copy here, or for a file into this folder"},
                 Subcommand::into(flags->out));
-  command.value({"--compress", "zstd", "Pack the GPU code that stays; older drivers cannot load that"},
+  command.value({"--compress", "zstd", "Compress the GPU code that stays; older drivers cannot load that"},
                 [&options](const std::string& typed) {
                   if (!same_word(typed, "zstd")) throw InputError("expected zstd, found '{}'", typed);
                   options.compress = true;
                 });
   command.flag("--strip-debug", options.strip_debug, "Drop the host code's debug sections");
-  command.flag("--dry-run", flags->dry_run, "Only tell the savings");
+  command.flag("-n,--dry-run", flags->dry_run, "Show the savings, and write nothing");
   command.flag(
       "--modify-nvidia-libraries", options.modify_nvidia_libraries,
       fmt::format("Prune NVIDIA's libraries too, if NVIDIA permits you. {}", prune::licence_restriction));
   command.flag(
       "--workload", flags->workload,
-      "Keep only the cubins and libraries that the command loads; other work may fail or run slower");
+      "Keep only the GPU code and libraries that the command loads; other work may fail or run slower");
   command.value({"--verify", "PRUNED", "Prune nothing, and run the command against this earlier output"},
                 Subcommand::into(flags->verify));
-  command.value({"--max-slowdown", "PERCENT", "How much more GPU time the command may take (default 5%)"},
-                [flags](const std::string& typed) { flags->max_slowdown = parse_percent(typed); });
+  declare_slowdown(command, "the command's GPU work", flags->max_slowdown);
   command.value({"--processes", "N", "Run the command this often with each copy (default: 3 to 9)"},
                 Subcommand::positive_number(flags->processes));
-  command.value({"command", "WORD", "After --, your own program, to run against both copies", false, true},
+  command.value({"command", "-- COMMAND",
+                 "Your own program, to run with the original and with the pruned copy", false, true},
                 Subcommand::appended_to(flags->command));
-  command.flag("--json", flags->json, "Print one JSON document");
-  command.examples({"matrix prune app.whl --gpu A100 --gpu H100 --compress zstd --out pruned/",
+  declare_format(command, flags->json);
+  command.examples({"matrix prune app.whl --gpu A100,H100 --compress zstd --out pruned/",
                     "matrix prune libapp.so --gpu H100 --out pruned/ -- python train.py",
                     "matrix prune libapp.so --verify pruned/libapp.so -- python evaluate.py"});
   return [flags, after_dashes = command.words_after_dashes()] {

@@ -4,6 +4,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/gate_flags.hpp"
+#include "cli/output_flags.hpp"
 #include "cli/plan_flags.hpp"
 #include "compare/judge.hpp"
 #include "model/samples.hpp"
@@ -104,13 +105,14 @@ Action declare_run(Subcommand& command) {
   command.value({"-j,--jobs", "N", "Build this many cells at once (default: what cores and memory allow)"},
                 Subcommand::positive_number(options->plan.jobs));
   command.flag("--rebuild", options->plan.rebuild, "Build every cell again, whatever the store holds");
-  command.flag("--no-bench", options->no_bench, "Build and measure, but leave the GPUs alone");
+  command.flag("--no-bench", options->no_bench, "Build and measure sizes, but time nothing");
   command.value(
       {"--executor", "NAME", "Where cells are timed: local (default), or slurm as the matrix's 'slurm' says"},
       Subcommand::into(options->executor));
   declare_check_flags(command, options->checks);
-  command.flag("--json", options->json, "Print results.json, not the summary");
-  command.examples({"matrix run cuda11", "matrix run local --only link=dynamic --only link=no-heuristic",
+  declare_format(command, options->json);
+  command.examples({"matrix run", "matrix run cuda11",
+                    "matrix run local --only link=dynamic --only link=no-heuristic",
                     "matrix run my.yaml --accept-nvidia-license --lock my.lock --out results"});
   return [options] { return run(*options); };
 }

@@ -1,10 +1,10 @@
 #include "cli/commands.hpp"
 #include "cli/common_flags.hpp"
+#include "cli/output_flags.hpp"
 #include "cli/plan_flags.hpp"
 #include "compare/statistics.hpp"
 #include "render/search_text.hpp"
 #include "run/search_matrix.hpp"
-#include "support/units.hpp"
 
 namespace matrix::cli {
 
@@ -18,24 +18,19 @@ Action declare_search(Subcommand& command) {
   declare_plan_flags(command, options->request.plan);
   command.value({"--suite", "SUITE", "The workload, if not the matrix's suite"},
                 Subcommand::into(options->request.plan.suite));
-  command.value(
-      {"--arch", "GPU", "A GPU that the package is for (default: the matrix's, else this one)", false, true},
-      [&goal](const std::string& typed) {
-        for (const Arch gpu : parse_gpu_list(typed)) goal.gpus.push_back(gpu.name());
-      });
-  command.value({"--max-slowdown", "PERCENT", "How much slower the whole suite may be (default 2%)"},
-                [&goal](const std::string& typed) { goal.max_slowdown = parse_percent(typed); });
-  command.value({"--max-case-slowdown", "PERCENT", "How much slower any one case may be (default 25%)"},
-                [&goal](const std::string& typed) { goal.max_case_slowdown = parse_percent(typed); });
+  declare_gpus(command, "The GPUs that the package is for (default: the matrix's, else this machine's)",
+               [&goal](Arch gpu) { goal.gpus.push_back(gpu.name()); });
+  declare_slowdown(command, "the whole suite", goal.max_slowdown);
+  declare_case_slowdown(command, goal.max_case_slowdown);
   command.value({"--processes", "N", "Time each finalist in this many processes (default 5, at least 3)"},
                 Subcommand::positive_number(goal.processes));
   command.value({"--finalists", "N", "Run the whole suite on this many candidates (default 4)"},
                 Subcommand::positive_number(goal.finalists));
   command.value({"-o,--out", "DIR", "Write search.json and the report here"},
                 Subcommand::into(options->request.out));
-  command.flag("--json", options->json, "Print one JSON document");
-  command.examples({"matrix search local --suite my-model.yaml --max-slowdown 2%",
-                    "matrix search cuda11 --only cuda=11.8 --only cudnn=8.9.7 --arch sm_80 --arch sm_86"});
+  declare_format(command, options->json);
+  command.examples({"matrix search local --suite my-model.yaml --slowdown 2%",
+                    "matrix search cuda11 --only cuda=11.8 --only cudnn=8.9.7 --gpu A100,A10"});
   return [options] {
     if (options->request.goal.processes < compare::fewest_processes) {
       throw InputError("--processes: it takes {} to tell a slowdown from noise", compare::fewest_processes);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/help.hpp"
 #include "support/enum_names.hpp"
 #include "support/error.hpp"
 
@@ -19,24 +20,18 @@ class Subcommand {
   // Gets one typed value, and throws InputError if it is wrong.
   using Setter = std::function<void(const std::string&)>;
 
-  struct Value {
-    // "--out", "-o,--out", or a name without dashes for a positional argument.
-    std::string names;
-    // Stands for the value in the help: "DIR".
-    std::string placeholder;
-    std::string help;
-    bool required = false;
-    bool repeated = false;
-  };
+  using Value = FlagHelp;
 
-  explicit Subcommand(CLI::App& app, size_t words_after_dashes = 0)
-      : app_(&app), words_after_dashes_(words_after_dashes) {}
+  Subcommand(CLI::App& app, CommandHelp& help, size_t words_after_dashes)
+      : app_(&app), help_(&help), words_after_dashes_(words_after_dashes) {}
 
   // A command that runs the user's words must not take a stray argument for them.
   size_t words_after_dashes() const { return words_after_dashes_; }
 
   void flag(const std::string& names, bool& target, const std::string& help);
-  void value(const Value& value, const Setter& set);
+  // `old_name` is a spelling of an earlier release, which works and is not shown.
+  void value(const Value& value, const Setter& set, const std::string& old_name = "");
+  void old_flag(const std::string& name, const std::function<void()>& set);
   // Shown at the end of the command's help.
   void examples(const std::vector<std::string>& command_lines);
 
@@ -59,6 +54,7 @@ class Subcommand {
 
  private:
   CLI::App* app_;
+  CommandHelp* help_;
   size_t words_after_dashes_;
 };
 
@@ -72,8 +68,14 @@ struct CommandEntry {
   Declaration declare;
 };
 
+// The commands for one job.
+struct CommandGroup {
+  std::string title;
+  std::vector<CommandEntry> commands;
+};
+
 // Parses the command line, starts logging, and runs the command that it names.
-ExitStatus run_command_line(int argc, char** argv, const std::vector<CommandEntry>& commands);
+ExitStatus run_command_line(int argc, char** argv, const std::vector<CommandGroup>& groups);
 
 // Results go to standard output through this, so that a full disk is noticed.
 void print(std::string_view text);

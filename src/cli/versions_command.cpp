@@ -1,6 +1,7 @@
 #include <spdlog/spdlog.h>
 
 #include "cli/commands.hpp"
+#include "cli/output_flags.hpp"
 #include "cli/plan_flags.hpp"
 #include "render/document.hpp"
 
@@ -10,6 +11,8 @@ namespace {
 struct VersionsOptions {
   std::optional<plan::Component> component;
   std::string version;
+  std::optional<plan::SourceKind> source;
+  bool only_static = false;
   provision::NetworkOptions network;
   bool json = false;
 };
@@ -29,8 +32,9 @@ struct Listing {
   std::vector<std::string> problems;
 };
 
-void list_component(provision::Catalog& catalog, plan::Component component, const std::string& version,
+void list_component(provision::Catalog& catalog, plan::Component component, const VersionsOptions& options,
                     Listing& listing) {
+  const std::string& version = options.version;
   for (const auto& copy : provision::find_installed(component)) {
     if (!copy.version.starts_with(Version::of(version))) continue;
     const auto is_archive = [&](const auto& file) {
@@ -43,12 +47,35 @@ void list_component(provision::Catalog& catalog, plan::Component component, cons
          std::ranges::any_of(provision::files_in_folder(component, copy.folder), is_archive)});
   }
   for (const auto source : catalog.registries(component)) {
+    if (options.source.value_or(source) != source) continue;
     try {
       for (const auto& offer : catalog.offers(source, component, version))
         listing.versions.push_back(
             {component, offer.version, source, offer.cuda_major, offer.may_have_archives});
     } catch (const EnvironmentError& error) {
       spdlog::warn("{}", listing.problems.emplace_back(fmt::format("{}: {}", name_of(source), error.what())));
+    }
+  }
+}
+
+// "cudnn", "8.9", "cudnn=8.9", "conda" or "static".
+void add_filter(VersionsOptions& options, const std::string& typed) {
+  const std::vector<std::string> components = names_of<plan::Component>();
+  const std::vector<std::string> sources = {"apt", "conda", "pip", "nvidia", "installed"};
+  for (const auto& word : split(lower(typed), '=')) {
+    if (std::ranges::count(components, word) > 0) {
+      options.component = parse_enum<plan::Component>(word);
+    } else if (std::ranges::count(sources, word) > 0) {
+      options.source = parse_enum<plan::SourceKind>(word);
+    } else if (word == "static") {
+      options.only_static = true;
+    } else if (word.find_first_of("0123456789") != std::string::npos) {
+      options.version = plan::parse_version(word);
+    } else {
+      std::vector<std::string> known = components;
+      known.insert(known.end(), sources.begin(), sources.end());
+      known.emplace_back("static");
+      throw InputError("unknown value '{}'; {}", word, spelling_hint(word, known));
     }
   }
 }
@@ -68,22 +95,26 @@ std::string listing_text(const Listing& listing) {
 
 Action declare_versions(Subcommand& command) {
   const auto options = std::make_shared<VersionsOptions>();
-  command.value({"component", "NAME", "cuda or cudnn (default: both)"}, [options](const std::string& typed) {
-    options->component = parse_enum<plan::Component>(typed);
-  });
-  command.value({"version", "VERSION", "Only versions that start with this"},
-                [options](const std::string& typed) { options->version = plan::parse_version(typed); });
+  command.value({"filter", "FILTER",
+                 "cuda or cudnn; the start of a version; a source such as conda; or static, for those with "
+                 "static libraries",
+                 false, true},
+                [options](const std::string& typed) { add_filter(*options, typed); });
   declare_network_flags(command, options->network);
-  command.flag("--json", options->json, "Print one JSON document");
-  command.examples({"matrix versions", "matrix versions cudnn 8.9 --accept-nvidia-license"});
+  declare_format(command, options->json);
+  command.examples({"matrix versions cuda 12 static", "matrix versions cudnn 8.9 --accept-nvidia-license"});
   return [options] {
     const Store store;
     provision::Catalog catalog(store, options->network);
     Listing listing;
     for (const auto component : {plan::Component::cuda, plan::Component::cudnn}) {
       if (options->component.value_or(component) == component)
-        list_component(catalog, component, options->version, listing);
+        list_component(catalog, component, *options, listing);
     }
+    std::erase_if(listing.versions, [&](const Listed& each) {
+      return options->source.value_or(each.source) != each.source ||
+             (options->only_static && !each.static_libraries);
+    });
     print(options->json ? json_text(as_json(listing)) : listing_text(listing));
     return listing.versions.empty() && !listing.problems.empty() ? exit_environment_failed : exit_ok;
   };

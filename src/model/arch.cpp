@@ -2,7 +2,11 @@
 
 #include <cctype>
 #include <charconv>
+#include <map>
 #include <regex>
+#include <set>
+
+#include <fmt/ranges.h>
 
 #include "support/assets.hpp"
 #include "support/yaml.hpp"
@@ -44,19 +48,30 @@ const std::vector<GpuModel>& gpu_models() {
   return models;
 }
 
+const GpuModel* find_model(std::string_view text) {
+  const std::string key = model_key(text);
+  for (const GpuModel& model : gpu_models()) {
+    // "RTX 6000" may be a Quadro, an Ada or a PRO.
+    const bool quadro = !key.starts_with("rtx") && model.key == "quadro" + key;
+    if (model.key == key || model.key == "rtx" + key || model.key == "gtx" + key || quadro) return &model;
+  }
+  return nullptr;
+}
+
+// By architecture.
+std::map<int, std::set<std::string>>& preferred_names() {
+  static std::map<int, std::set<std::string>> names;
+  return names;
+}
+
 std::optional<Arch> find_arch(std::string_view text) {
   std::string word = lower(trim(text));
   for (const std::string_view ending : {"+ptx", "-real", "-virtual"}) {
     if (word.ends_with(ending)) word.resize(word.size() - ending.size());
   }
   if (const auto arch = parse_arch_number(word)) return arch;
-  const std::string key = model_key(word);
-  for (const GpuModel& model : gpu_models()) {
-    // "RTX 6000" may be a Quadro, an Ada or a PRO.
-    const bool quadro = !key.starts_with("rtx") && model.key == "quadro" + key;
-    if (model.key == key || model.key == "rtx" + key || model.key == "gtx" + key || quadro) return model.arch;
-  }
-  return std::nullopt;
+  const GpuModel* const model = find_model(word);
+  return model != nullptr ? std::optional(model->arch) : std::nullopt;
 }
 
 // The nearest spelling of a model is mostly another generation, so only a number that one architecture has to
@@ -116,6 +131,32 @@ std::vector<Arch> parse_archs(const std::vector<std::string>& names) {
     for (const auto& name : split_gpu_list(list)) archs.push_back(parse_arch(name));
   }
   return archs;
+}
+
+std::string gpu_name(Arch arch) {
+  if (const auto typed = preferred_names().find(arch.sm); typed != preferred_names().end())
+    return fmt::to_string(fmt::join(typed->second, "/"));
+  const auto first = std::ranges::find(gpu_models(), Arch{arch.sm}, &GpuModel::arch);
+  return first != gpu_models().end() ? first->name : arch.name();
+}
+
+std::string gpu_label(Arch arch) {
+  const std::string name = gpu_name(arch);
+  return name == arch.name() ? name : fmt::format("{} ({})", name, arch.name());
+}
+
+std::string gpu_label(const std::string& architecture) {
+  const auto arch = architecture_named(architecture);
+  return arch ? gpu_label(*arch) : architecture;
+}
+
+std::vector<std::string> gpu_labels(std::vector<std::string> architectures) {
+  for (auto& each : architectures) each = gpu_label(each);
+  return architectures;
+}
+
+void prefer_gpu_name(std::string_view typed) {
+  if (const GpuModel* const model = find_model(typed)) preferred_names()[model->arch.sm].insert(model->name);
 }
 
 bool cubin_runs_on(Arch cubin, Arch gpu) {

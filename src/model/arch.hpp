@@ -30,6 +30,15 @@ std::vector<std::string> split_gpu_list(std::string_view text);
 // Each name may be such a list.
 std::vector<Arch> parse_archs(const std::vector<std::string>& names);
 
+// The best-known GPU of an architecture: "H100", or "sm_99" if none is known.
+std::string gpu_name(Arch arch);
+// "H100 (sm_90)". A name that is no architecture stays as it is.
+std::string gpu_label(Arch arch);
+std::string gpu_label(const std::string& architecture);
+std::vector<std::string> gpu_labels(std::vector<std::string> architectures);
+// Makes those call an architecture by the GPU that the user named. Call it before any thread starts.
+void prefer_gpu_name(std::string_view typed);
+
 // Whether a GPU runs a cubin as it is, and whether its driver can compile PTX for it.
 bool cubin_runs_on(Arch cubin, Arch gpu);
 bool ptx_runs_on(Arch ptx, Arch gpu);

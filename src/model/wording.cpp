@@ -50,10 +50,11 @@ std::vector<std::string> architectures_with_losses(const Coverage& coverage) {
 
 std::string lost_phrase(const Coverage& coverage) {
   std::vector<std::string> parts = architectures_with_losses(coverage);
-  if (parts.size() == 1) return count_of(coverage.lost, parts.front() + " kernel");
-  if (parts.empty()) return count_of(coverage.lost, "kernel");
-  for (auto& part : parts) part = format_count(coverage.lost_by_sm.at(part)) + " " + part;
-  return fmt::format("{} ({})", count_of(coverage.lost, "kernel"), listed(parts));
+  const std::string kernels = count_of(coverage.lost, "kernel");
+  if (parts.size() < 2) return parts.empty() ? kernels : kernels + " for " + gpu_label(parts.front());
+  for (auto& part : parts)
+    part = format_count(coverage.lost_by_sm.at(part)) + " for " + gpu_name(architecture_named(part).value());
+  return fmt::format("{} ({})", kernels, listed(parts));
 }
 
 }  // namespace matrix::inline model

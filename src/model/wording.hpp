@@ -22,7 +22,7 @@ Axes axes_apart(const Axes& axes, const Axes& other);
 
 // Those that lose kernels, oldest first.
 std::vector<std::string> architectures_with_losses(const Coverage& coverage);
-// "642 sm_75 kernels", or "756 kernels (642 sm_75, 57 sm_100 and 57 sm_120)".
+// "642 kernels for T4 (sm_75)", or "699 kernels (642 for T4 and 57 for B200)".
 std::string lost_phrase(const Coverage& coverage);
 
 }  // namespace matrix::inline model

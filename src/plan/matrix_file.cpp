@@ -379,8 +379,12 @@ MatrixFile read_matrix(const std::string& name_or_path) {
       if (entry.extension() == ".yaml") shipped.push_back(entry.stem());
     }
     const std::string name = file.extension() == ".yaml" ? file.stem() : file;
+    if (file == default_matrix_file) {
+      throw InputError("this folder has no {}; 'matrix init' writes one, or name a built-in matrix: {}",
+                       default_matrix_file, listed(shipped, shipped.size()));
+    }
     if (std::ranges::find(shipped, name) == shipped.end()) {
-      throw InputError("'{}' is neither a file nor a shipped matrix; {}", name_or_path,
+      throw InputError("'{}' is neither a file nor a built-in matrix; {}", name_or_path,
                        spelling_hint(name, shipped));
     }
     file = asset("matrices") / (name + ".yaml");

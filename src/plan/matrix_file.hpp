@@ -69,6 +69,9 @@ bool is_built_in_axis(const std::string& name);
 
 MatrixFile parse_matrix(const YamlNode& root, const std::filesystem::path& file);
 
+// What `matrix init` writes, and what a command reads if it is given no matrix.
+inline constexpr const char* default_matrix_file = "matrix.yaml";
+
 // Takes a path, or the name of a shipped matrix.
 MatrixFile read_matrix(const std::string& name_or_path);
 

@@ -45,7 +45,7 @@ std::optional<bench::GpuDevice> choose_gpu(decide::SearchGoal& goal, const plan:
   if (goal.gpus.empty() && !found.devices.empty() && !found.devices.front().gpu.sm.empty()) {
     goal.gpus = {found.devices.front().gpu.sm};
   }
-  if (goal.gpus.empty()) throw InputError("name the GPUs that the package is for, as with --arch sm_90");
+  if (goal.gpus.empty()) throw InputError("name the GPUs that the package is for, as with --gpu H100");
   for (const bench::GpuDevice& device : found.devices) {
     const auto is_it = [&](const std::string& gpu) {
       return Arch{parse_arch(gpu).sm}.name() == device.gpu.sm;

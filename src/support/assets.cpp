@@ -8,7 +8,7 @@ namespace matrix::inline support {
 fs::path asset(const fs::path& name) {
   const fs::path path = matrix_path().parent_path().parent_path() / "share/matrix" / name;
   if (!fs::exists(path)) {
-    throw EnvironmentError("{} is missing; keep share/matrix beside the folder that holds the driver",
+    throw EnvironmentError("{} is missing; keep share/matrix beside the folder that holds the program",
                            path.string());
   }
   return fs::canonical(path);

@@ -51,6 +51,11 @@ std::string count_of(uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
 }
 
+std::string format_microseconds(double microseconds) {
+  return microseconds < 1 ? fmt::format("{:.1f} ns", microseconds * 1000)
+                          : fmt::format("{:.1f} µs", microseconds);
+}
+
 uint64_t parse_bytes(std::string_view text) {
   static const std::map<std::string, double> units = {
       {"", 1},      {"b", 1},        {"bytes", 1},    {"kb", 1e3},     {"mb", 1e6},    {"gb", 1e9},
@@ -75,6 +80,13 @@ std::string format_ratio(double ratio) {
   if (ratio >= 2) return fmt::format("{:.2f}×", ratio);
   const std::string percent = fmt::format("{:+.1f}%", (ratio - 1) * 100);
   return percent.substr(1) == "0.0%" ? "0.0%" : percent;
+}
+
+std::string time_phrase(double ratio) {
+  if (ratio >= 2) return fmt::format("takes {:.2f} times as long", ratio);
+  const std::string change = format_ratio(ratio);
+  if (change == "0.0%") return "takes as long";
+  return fmt::format("takes {} {}", change.substr(1), ratio > 1 ? "longer" : "less time");
 }
 
 std::string format_interval(double ratio, double low, double high) {

@@ -37,6 +37,53 @@ TEST(CommandLine, EveryCommandsHelpHasAnExample) {
                 AllOf(HasSubstr("Examples:"), HasSubstr("matrix " + command)));
 }
 
+TEST(CommandLine, HelpGroupsTheCommandsAndShowsOneFlagForOneIdea) {
+  const auto overview = run_matrix({"help"});
+  EXPECT_EQ(overview.status, 0);
+  EXPECT_EQ(overview.output, run_matrix({"--help"}).output);
+  EXPECT_THAT(overview.output, HasSubstr("Check a package:\n  inspect "));
+  EXPECT_THAT(run_matrix({"help", "prun"}).errors, HasSubstr("did you mean 'prune'"));
+  for (const char* command : {"inspect", "diff", "prune", "search", "minimize", "report"}) {
+    const std::string help = run_matrix({"help", command}).output;
+    EXPECT_EQ(help, run_matrix({command, "--help"}).output);
+    EXPECT_THAT(help, AllOf(HasSubstr("--gpu GPU"), HasSubstr("--format FORMAT"), HasSubstr("-o, --out ")));
+    for (const char* old : {"--arch ", "--json", "--markdown", "--budget", "--max-slowdown"})
+      EXPECT_THAT(help, Not(HasSubstr(old)));
+  }
+}
+
+TEST(CommandLine, TakesOneFormatInAnySpellingAndGlobalFlagsFirst) {
+  const TemporaryFolder folder;
+  const auto gc = [&](const std::vector<std::string>& words) {
+    return run_matrix(words, {{"MATRIX_CACHE", folder.path()}});
+  };
+  const auto json = gc({"--quiet", "gc", "--format", "JSON"});
+  EXPECT_EQ(parse_json(json.output, json.errors)["removed_entries"], 0);
+  EXPECT_EQ(gc({"-v", "gc", "--json", "--format=json"}).output, json.output);
+  EXPECT_THAT(gc({"gc", "--json", "--format=text"}).errors, HasSubstr("give one format"));
+  EXPECT_THAT(gc({"gc", "--format=html"}).errors, HasSubstr("expected one of: text, json"));
+  EXPECT_THAT(gc({"--dry-run", "gc"}).errors, HasSubstr("put it after 'gc'"));
+}
+
+TEST(CommandLine, ResultsAndPackagesPointToEachOthersCommand) {
+  const TemporaryFolder folder;
+  for (const char* file : {"run/results.json", "run/report.html", "dist/app.whl"})
+    write_file(folder / file, "{}");
+  const auto refusal = [&](const char* command, const char* path) {
+    const auto result = run_matrix({command, folder / path, folder / path});
+    EXPECT_EQ(result.status, exit_bad_input);
+    return result.errors;
+  };
+  for (const char* results : {"run", "run/results.json"}) {
+    EXPECT_THAT(refusal("diff", results), HasSubstr("use 'matrix compare'"));
+    EXPECT_THAT(refusal("inspect", results), HasSubstr("use 'matrix report'"));
+  }
+  for (const char* package : {"dist", "dist/app.whl"}) {
+    EXPECT_THAT(refusal("compare", package), HasSubstr("use 'matrix diff'"));
+    EXPECT_THAT(refusal("report", package), HasSubstr("use 'matrix inspect'"));
+  }
+}
+
 TEST(CommandLine, AMatrixPastALimitIsRefusedWithLittleMemoryAndTime) {
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
   GTEST_SKIP() << "a sanitizer cannot start under a cap on memory";
@@ -68,6 +115,17 @@ TEST(Init, WritesAValidMatrixAndOverwritesNothing) {
   write_file(file, "mine");
   EXPECT_EQ(run_matrix({"init", file}).status, exit_bad_input);
   EXPECT_EQ(read_file(file), "mine");
+}
+
+TEST(Init, WritesTheFileThatPlanReads) {
+  const TemporaryFolder folder;
+  const auto in_folder = [&](const std::string& arguments) {
+    return run_process({{"sh", "-c", "cd \"$1\" && MATRIX_CACHE=store exec \"$0\" " + arguments,
+                         matrix_path().parent_path() / "matrix", folder.path()}});
+  };
+  EXPECT_THAT(in_folder("run").errors, HasSubstr("'matrix init' writes one"));
+  ASSERT_EQ(in_folder("init").status, 0);
+  EXPECT_THAT(in_folder("plan --offline").output, HasSubstr("minimal-cublas"));
 }
 
 TEST(Doctor, SaysHowToMendABareMachine) {

@@ -59,7 +59,7 @@ def typed(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFacto
         ("run --lock my\t", "[run][--lock][my matrix.yaml]"),
         # A folder named like a command brings in none of that command's flags.
         ("report run --no-b\t", "[report][run][--no-b]"),
-        ("report run --bu\t", "[report][run][--budget]"),
+        ("report run --si\t", "[report][run][--size-budget]"),
     ],
 )
 def test_tab_completes(typed: Typist, keys: str, arguments: str) -> None:

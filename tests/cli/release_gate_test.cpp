@@ -162,7 +162,7 @@ TEST_F(ReleaseGate, ASavingIsWhatTheCutTakesOffTheWheel) {
 TEST_F(ReleaseGate, APageHasATreemapAndKeepsNamesAsText) {
   const std::string app = wheel("app", {{"<img>.so", library_of(sass({80}, {"k"}))}});
   for (Names command : {Names{"inspect", app}, Names{"diff", app, app}}) {
-    command.insert(command.end(), {"--html", folder / "page.html"});
+    command.insert(command.end(), {"--out", folder / "page.html"});
     told(command, 0);
     EXPECT_THAT(read_file(folder / "page.html"),
                 AllOf(HasSubstr("<title>&#60;img&#62;.so, sm_80: "), Not(HasSubstr("<img>"))));
@@ -174,7 +174,7 @@ TEST_F(ReleaseGate, ARequirementIsFetchedWithPip) {
   write_file(folder / "app/app-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\n");
   fs::rename(wheel_with("app", sass({80}, {"k"})), folder / "app-1.0-py3-none-any.whl");
   const std::map<std::string, std::string> index = {{"PIP_NO_INDEX", "1"}, {"PIP_FIND_LINKS", folder.path()}};
-  EXPECT_THAT(run_matrix({"inspect", "app==1.0"}, index).output, HasSubstr("1 kernel in cubins"));
+  EXPECT_THAT(run_matrix({"inspect", "app==1.0"}, index).output, HasSubstr("1 kernel with"));
   EXPECT_THAT(run_matrix({"inspect", "app>2"}, index).errors, HasSubstr("pip has no wheel for 'app>2'"));
 }
 

@@ -191,6 +191,13 @@ TEST_F(Sources, VersionsListsWhatTheMirrorHas) {
       run_matrix({"versions", "cudnn", "9.10.1", "--accept-nvidia-license", "--offline"}, environment);
   EXPECT_THAT(result.output, AllOf(ContainsRegex("9.10.1.4 +11 +nvidia +shared, static"),
                                    ContainsRegex("9.10.1.4 +12 +nvidia")));
+  const auto filtered = [&](const char* source) {
+    return run_matrix({"versions", "static", source, "cuDNN=9.10", "--accept-nvidia-license", "--offline"},
+                      environment)
+        .output;
+  };
+  EXPECT_THAT(filtered("nvidia"), AllOf(HasSubstr("9.10.1.4"), Not(HasSubstr("8.9"))));
+  EXPECT_EQ(filtered("pip"), "No source has that.\n");
 }
 
 TEST_F(Sources, AnImageSuppliesTheCompilerAndTheLibraries) {
