@@ -1,6 +1,6 @@
 # Each combination of the axes' values is a cell: built, measured and, where there is a GPU, timed.
 axes:
-  cuda: [11.8] # `matrix versions` lists what can be had; `installed` means this machine's
+  cuda: [11.8] # `matrix versions` lists them; `installed` means this machine's
   cudnn: [9.10.1]
   link: [dynamic, static-cublas, minimal-cublas]
 

@@ -113,7 +113,7 @@ class Diagnosis {
           {.kind = "ptx-jit",
            .evidence = fmt::format(
                "This build has {} only as PTX, which the driver compiled; {} ran code that was built for {}.",
-               short_name(*own), fast_name_, sm),
+               short_name(*own), fast_name_, gpu_label(sm)),
            .remedy = fmt::format("Ship code for {}.", sm)});
     } else if (wanted == Reach::jit && ran_) {
       add_not_chosen("is in this build only as PTX, and was not chosen");
@@ -154,12 +154,11 @@ class Diagnosis {
     if (lost <= 0 || own - theirs < lost / 3 || gained_share < 0.1) return;
     const bool channels_first = slow_.work != nullptr && slow_.work->op == Op::conv &&
                                 slow_.work->conv.layout == Layout::channels_first;
-    causes_.push_back(
-        {.kind = "transposes",
-         .evidence = fmt::format("Layout transposes took {:.1f} µs, {:.0f}% of the kernel time, against "
-                                 "{:.1f} µs in {}.",
-                                 own, 100 * share, theirs, fast_name_),
-         .remedy = channels_first ? "Keep the tensors channels-last." : ""});
+    causes_.push_back({.kind = "transposes",
+                       .evidence = fmt::format(
+                           "Layout transposes took {}, {:.0f}% of the kernel time, against {} in {}.",
+                           format_microseconds(own), 100 * share, format_microseconds(theirs), fast_name_),
+                       .remedy = channels_first ? "Keep the tensors channels-last." : ""});
   }
 
   std::vector<Cause> conclude() {
@@ -171,8 +170,7 @@ class Diagnosis {
     const std::string seen = differ || other_algorithm ? what_ran()
                              : !named_ ? "The kernels' names were not recorded."
                                        : fmt::format("The same kernels ran as in {}.", fast_name_);
-    return {
-        {.kind = "unknown", .evidence = "The evidence gives no cause. " + seen, .kernels = wanted_names()}};
+    return {{.kind = "unknown", .evidence = "No cause was found. " + seen, .kernels = wanted_names()}};
   }
 
  private:
@@ -255,10 +253,10 @@ class Diagnosis {
 
   void add_missing_kernel(const std::string& was_in, const LostKernels* member) {
     const std::string& sm = slow_.in.run->gpu.sm;
-    Cause cause{
-        .kind = "kernel-missing",
-        .evidence = fmt::format("{} This build has no {} for {}.", what_ran(), short_name(*wanted_), sm),
-        .kernels = wanted_names()};
+    Cause cause{.kind = "kernel-missing",
+                .evidence = fmt::format("{} This build has no {} for {}.", what_ran(), short_name(*wanted_),
+                                        gpu_label(sm)),
+                .kernels = wanted_names()};
     if (!was_in.empty()) cause.evidence += fmt::format(" It was in {}{}.", was_in, fate_of_file(was_in));
     const Provenance& own = slow_.in.cell.provenance;
     const Provenance& theirs = fast_.in.cell.provenance;

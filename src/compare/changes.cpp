@@ -152,11 +152,6 @@ std::vector<FileChange> file_changes(const CellResult& before, const CellResult&
   return changes;
 }
 
-std::string format_microseconds(double microseconds) {
-  return microseconds < 1 ? fmt::format("{:.1f} ns", microseconds * 1000)
-                          : fmt::format("{:.1f} µs", microseconds);
-}
-
 std::string file_changes_text(const std::vector<FileChange>& files) {
   Words phrases;
   for (const FileChange& file : files)

@@ -28,9 +28,6 @@ struct FileChange {
 // The largest change first. A library stays itself across major versions. Empty unless both list their files.
 std::vector<FileChange> file_changes(const CellResult& before, const CellResult& after);
 
-// "114.0 µs", or "20.0 ns" for what would show as nothing.
-std::string format_microseconds(double microseconds);
-
 // "libpayload.so +89.6 MB and libcudnn_adv.so.9 +1.2 MB".
 std::string file_changes_text(const std::vector<FileChange>& files);
 

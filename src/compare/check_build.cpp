@@ -68,7 +68,7 @@ Check check_growth(const Difference& difference, const Amount& limit) {
 
 std::string for_gpus(const std::vector<Arch>& gpus) {
   std::vector<std::string> names;
-  for (const Arch gpu : gpus) names.push_back(gpu.name());
+  for (const Arch gpu : gpus) names.push_back(gpu_label(gpu));
   return gpus.empty() ? "" : " for " + listed(names);
 }
 
@@ -180,8 +180,8 @@ Check gap_check(Gate gate, Arch gpu, const GpuSupport::Gap& gap) {
   const bool ptx = gap.reach == Reach::jit;
   Check check =
       not_within(gate, ptx ? Outcome::not_known : Outcome::over, Reason::no_code,
-                 fmt::format("{} has {} for {}", gap.library, ptx ? "only PTX" : "no code", gpu.name()),
-                 fmt::format("{} {}", ptx ? "has not been timed on" : "does not serve", gpu.name()));
+                 fmt::format("{} has {} for {}", gap.library, ptx ? "only PTX" : "no code", gpu_label(gpu)),
+                 fmt::format("{} {}", ptx ? "has not been timed on" : "does not run on", gpu_label(gpu)));
   check.gpu = gpu.name();
   check.problem.remedy =
       fmt::format("Build for {}, keep it in 'archs', or take a version that has it.", gpu.name());

@@ -52,10 +52,10 @@ std::vector<Check> fault_checks(const compare::Difference& difference, const std
 
 std::string obstacle_phrase(Obstacle obstacle) {
   constexpr std::array phrases{
-      "not built", "wrong values",         "cases did not run",     "packaging error",
-      "too slow",  "a case is too slow",   "loses kernels",         "no code for a GPU",
-      "not timed", "timing too uncertain", "coverage not measured", "over the budget",
-      "grew",      "values not checked",   "not compared",          "cannot run on a GPU"};
+      "not built", "wrong values",         "cases did not run",   "packaging error",
+      "too slow",  "a case is too slow",   "loses kernels",       "lacks a GPU",
+      "not timed", "timing too uncertain", "kernels not checked", "over the budget",
+      "grew",      "values not checked",   "not compared",        "cannot run on a GPU"};
   static_assert(phrases.size() == enum_names(Obstacle{}).size());
   return phrases.at(static_cast<size_t>(obstacle));
 }

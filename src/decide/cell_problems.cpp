@@ -1,5 +1,7 @@
 #include "decide/cell_problems.hpp"
 
+#include <fmt/ranges.h>
+
 #include "compare/causes.hpp"
 #include "model/wording.hpp"
 
@@ -11,11 +13,22 @@ std::string sentence(std::string text) {
   return text;
 }
 
+// The first screen has no room for a kernel's whole name; the case's own page has it.
+std::string with_short_names(const std::string& text) {
+  constexpr size_t longest = 48;
+  std::vector<std::string> words = split(text, ' ');
+  for (auto& word : words) {
+    const size_t end = word.find_last_not_of(".,:;") + 1;
+    word = shortened(word.substr(0, end), longest) + word.substr(end);
+  }
+  return fmt::to_string(fmt::join(words, " "));
+}
+
 Problem with_cause(std::string summary, const std::vector<Cause>& causes, const std::string& otherwise) {
   Problem problem{.severity = Severity::error, .summary = std::move(summary), .cause = sentence(otherwise)};
   if (causes.empty()) return problem;
   problem.kind = causes.front().kind;
-  problem.cause = sentence(causes.front().evidence);
+  problem.cause = with_short_names(sentence(causes.front().evidence));
   problem.remedy = compare::remedy_text(causes.front());
   return problem;
 }
@@ -71,7 +84,7 @@ CellProblem loss_of(const Candidate& lossy, const Coverage& coverage,
     libraries.insert(group.archive.empty() ? group.library : group.archive);
   const std::string from = listed({libraries.begin(), libraries.end()}, 3);
   const std::string summary =
-      fmt::format("Loses {}{}.", lost_phrase(coverage), from.empty() ? "" : " of " + from);
+      fmt::format("Loses {}{}.", lost_phrase(coverage), from.empty() ? "" : ", from " + from);
   CellProblem loss{.cell = lossy.id,
                    .key = summary,
                    .extent = static_cast<double>(coverage.lost),
@@ -107,9 +120,8 @@ void add_slowdown(std::vector<CellProblem>& problems, const compare::RunDifferen
   const double worst = slowest != nullptr ? slowest->time.comparison.ratio : overall;
   const std::string name = compare::reference_name(run.subject, *run.reference);
   const std::string summary =
-      fmt::format("On {}, time against {} is {}{} over the suite.", run.gpu(), name,
-                  slowest != nullptr ? format_ratio(worst) + " for " + slowest->name() + " and " : "",
-                  format_ratio(overall));
+      fmt::format("Compared with {} on {}, the suite {}{}.", name, run.gpu(), time_phrase(overall),
+                  slowest != nullptr ? fmt::format(", and {} {}", slowest->name(), time_phrase(worst)) : "");
   // The cells of a slower version share its problem, however they are linked.
   Axes choice = axes_apart(cell.axes, reference.axes);
   if (cell.baseline != reference.id && choice.size() > 1) choice.erase("link");

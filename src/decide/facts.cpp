@@ -32,16 +32,16 @@ std::string size_fact(const compare::Difference& difference, const std::vector<s
 
 std::string kernel_fact(const compare::Difference& difference) {
   std::vector<std::string> served;
-  for (const Arch gpu : difference.gpus.served()) served.push_back(gpu.name());
-  const std::string code = served.size() > 4 ? fmt::format("{} architectures from {} to {}", served.size(),
-                                                           served.front(), served.back())
+  for (const Arch gpu : difference.gpus.served()) served.push_back(gpu_label(gpu));
+  const std::string code = served.size() > 4 ? fmt::format("{} GPU architectures, from {} to {}",
+                                                           served.size(), served.front(), served.back())
                                              : listed(served);
   const std::optional<Coverage>& coverage = difference.subject.cell.coverage;
   // Coverage compares a build with its own libraries, and says nothing of what another version has.
   const std::string lost = !coverage             ? "Lost kernels were not measured"
-                           : coverage->lost == 0 ? "Its link loses none of its libraries' kernels"
+                           : coverage->lost == 0 ? "Its link loses no kernel"
                                                  : "It loses " + lost_phrase(*coverage);
-  return lost + (served.empty() ? "." : "; it has code for " + code + ".");
+  return lost + (served.empty() ? "." : ". It has code for " + code + ".");
 }
 
 std::string speed_fact(const compare::RunDifference& run, const char* reference) {
@@ -54,12 +54,13 @@ std::string speed_fact(const compare::RunDifference& run, const char* reference)
     return fmt::format("On {} it ran {}.", run.gpu(), share(std::ranges::count_if(cases, is_timed)));
   const Comparison& overall = run.overall->comparison;
   const compare::CaseDifference* const slowest = run.slowest();
-  const std::string worst = slowest != nullptr     ? fmt::format("the worst case, {}, is {}", slowest->name(),
-                                                                 format_ratio(slowest->time.comparison.ratio))
+  const std::string worst = slowest != nullptr     ? fmt::format("the worst case, {}, {}", slowest->name(),
+                                                                 time_phrase(slowest->time.comparison.ratio))
                             : run.overall->at_most ? "no case was found slower"
                                                    : "too few processes ran to tell a slowdown from noise";
-  return fmt::format("On {}, its time over {} is {} against {}; {}.", run.gpu(), share(run.compared),
-                     format_interval(overall.ratio, overall.low, overall.high), reference, worst);
+  return fmt::format("Compared with {} on {}, it {} over {} ({} to {}); {}.", reference, run.gpu(),
+                     time_phrase(overall.ratio), share(run.compared), format_ratio(overall.low),
+                     format_ratio(overall.high), worst);
 }
 
 std::string drop_fact(std::vector<std::string> dropped) {
@@ -90,8 +91,8 @@ std::vector<std::string> facts_of(const compare::Difference& difference, const c
   if (today != nullptr) add_today(facts, *today, axes);
   facts.insert(facts.end(), {size_fact(difference, axes), kernel_fact(difference)});
   if (!served_only_by_others.empty())
-    facts.push_back(
-        fmt::format("Unlike some other builds, it lacks code for {}.", listed(served_only_by_others)));
+    facts.push_back(fmt::format("Unlike some other builds, it lacks code for {}.",
+                                listed(gpu_labels(served_only_by_others))));
   if (!cell.link.drop.empty()) facts.push_back(drop_fact(cell.link.drop));
   const bool said = today != nullptr && today->reference && today->reference->cell.id == cell.baseline;
   for (const compare::RunDifference& run : difference.runs) {

@@ -3,8 +3,6 @@
 
 #include <algorithm>
 
-#include <fmt/ranges.h>
-
 #include "model/wording.hpp"
 #include "support/units.hpp"
 
@@ -20,16 +18,28 @@ std::string ways_to_keep_kernels(const Group& group) {
   }
   std::multimap<int64_t, std::string> by_cost;
   for (const auto& [choice, bytes] : costs) {
-    const std::string least = format_byte_change(*bytes.begin());
     const std::string most = format_byte_change(*bytes.rbegin());
-    by_cost.emplace(*bytes.rbegin(),
-                    fmt::format("{} ({}{})", choice, least, least == most ? "" : " to " + most));
+    by_cost.emplace(
+        *bytes.rbegin(),
+        fmt::format("{} ({}{})", choice, format_byte_change(*bytes.begin()) == most ? "" : "at most ", most));
   }
   std::vector<std::string> ways;
   for (const auto& [bytes, way] : by_cost) {
     if (ways.size() < 3) ways.push_back(way);
   }
-  return ways.empty() ? "" : fmt::format("To keep them, choose {}.", fmt::join(ways, " or "));
+  if (ways.empty()) return "";
+  const auto is_link = [](const std::string& way) {
+    return way.starts_with("link ") && !contains(way, ", ");
+  };
+  const bool links = std::ranges::all_of(ways, is_link);
+  std::string text = links ? "To keep the kernels, link " : "To keep the kernels, choose ";
+  for (size_t i = 0; i < ways.size(); ++i)
+    text += (i == 0                 ? ""
+             : i + 1 == ways.size() ? " or "
+             : links                ? ", "
+                                    : "; ") +
+            ways[i].substr(links ? 5 : 0);
+  return text + ".";
 }
 
 std::string cause_and_remedy(const Problem& problem) {
@@ -46,17 +56,34 @@ std::string subject_of(const std::vector<const Candidate*>& cells, const std::ve
   return phrase.empty() ? builds : fmt::format("{} ({})", phrase, builds);
 }
 
-std::vector<Group> grouped(const std::vector<CellProblem>& problems) {
-  std::vector<Group> groups;
-  std::map<std::pair<Obstacle, std::string>, size_t> places;
+// Cells with the same problems, and for each of those problems its case in each cell, the worst first.
+struct Entry {
+  std::vector<std::string> cells;
+  std::map<Obstacle, Group> by_kind;
+};
+
+std::vector<Entry> entries_of(const std::vector<CellProblem>& problems) {
+  // Of a cell's problems of one kind, as on several GPUs, only the worst is said.
+  std::map<std::string, std::map<Obstacle, std::string>> keys_by_cell;
+  std::vector<const CellProblem*> said;
   for (const auto& each : problems) {
-    const auto [place, is_new] = places.try_emplace({each.kind, each.key}, groups.size());
-    if (is_new) groups.emplace_back();
-    // A problem that shows on several GPUs is said once.
-    Group& group = groups[place->second];
-    if (std::ranges::count(group, each.cell, &CellProblem::cell) == 0) group.push_back(&each);
+    if (keys_by_cell[each.cell].emplace(each.kind, each.key).second) said.push_back(&each);
   }
-  return groups;
+  std::vector<Entry> entries;
+  std::map<std::map<Obstacle, std::string>, size_t> places;
+  for (const CellProblem* each : said) {
+    const auto& keys = keys_by_cell.at(each->cell);
+    const auto [place, is_new] = places.try_emplace(keys, entries.size());
+    if (is_new) entries.emplace_back();
+    Entry& entry = entries[place->second];
+    if (each->kind == keys.begin()->first) entry.cells.push_back(each->cell);
+    entry.by_kind[each->kind].push_back(each);
+  }
+  return entries;
+}
+
+void append(std::string& text, const std::string& more) {
+  text += (text.empty() || more.empty() ? "" : " ") + more;
 }
 
 }  // namespace
@@ -67,22 +94,22 @@ std::vector<Pitfall> pitfalls_of(const std::vector<CellProblem>& problems,
   std::map<std::string, const Candidate*> by_id;
   for (const auto& cell : candidates) by_id.emplace(cell.id, &cell);
   std::vector<Pitfall> pitfalls;
-  for (const Group& group : grouped(problems)) {
-    const CellProblem& worst = *group.front();
-    Pitfall pitfall{.kind = worst.kind,
-                    .problem = worst.problem.summary,
-                    .way_out = cause_and_remedy(worst.problem),
-                    .gpu = worst.gpu,
-                    .case_name = worst.case_name};
+  for (const Entry& entry : entries_of(problems)) {
+    const CellProblem& gravest = *entry.by_kind.begin()->second.front();
     std::vector<const Candidate*> cells;
-    for (const CellProblem* each : group) {
-      pitfall.cells.push_back(each->cell);
-      cells.push_back(by_id.at(each->cell));
+    for (const auto& id : entry.cells) cells.push_back(by_id.at(id));
+    Pitfall pitfall{.kind = gravest.kind,
+                    .cells = entry.cells,
+                    .subject = subject_of(cells, axes),
+                    .way_out = cause_and_remedy(gravest.problem),
+                    .gpu = gravest.gpu,
+                    .case_name = gravest.case_name};
+    for (const auto& [kind, group] : entry.by_kind) {
+      append(pitfall.problem, group.front()->problem.summary);
+      if (kind == Obstacle::too_slow && group.size() > 1)
+        append(pitfall.problem, "That is the slowest of these builds.");
+      if (kind == Obstacle::lost_kernels) append(pitfall.way_out, ways_to_keep_kernels(group));
     }
-    pitfall.subject = subject_of(cells, axes);
-    if (worst.kind == Obstacle::too_slow && group.size() > 1)
-      pitfall.problem += " That is the worst of them.";
-    if (worst.kind == Obstacle::lost_kernels) pitfall.way_out = ways_to_keep_kernels(group);
     pitfalls.push_back(std::move(pitfall));
   }
   return pitfalls;

@@ -7,8 +7,9 @@
 
 namespace matrix::decide {
 
-// One thing to avoid, said once for all the cells that share it, in the words of the gravest.
+// Cells to avoid for the same reasons. No cell is in two.
 struct Pitfall {
+  // The gravest reason.
   Obstacle kind = Obstacle::lost_kernels;
   // The worst first.
   std::vector<std::string> cells;

@@ -158,7 +158,7 @@ std::vector<const Assessment*> rule_out_narrow(std::vector<Assessment>& assessed
     each.obstacles.insert(std::ranges::lower_bound(each.obstacles, Obstacle::no_code), Obstacle::no_code);
     each.checks.push_back(compare::not_within(
         Gate::lost_kernels, compare::Outcome::not_known, Obstacle::no_code, "no target GPUs are named",
-        "unlike other builds, it does not serve " + listed(lacking(*wider, own))));
+        "unlike other builds, it does not run on " + listed(gpu_labels(lacking(*wider, own)))));
   }
   std::ranges::stable_sort(otherwise_fit, {}, &Assessment::bytes);
   return otherwise_fit;
@@ -260,12 +260,13 @@ std::string size_in(SizeMeasure measure, uint64_t bytes) {
 std::string runner_up(const Assessment& pick, const Assessment& smallest, const Assessment& next,
                       SizeMeasure measure) {
   if (&smallest != &pick) {
-    return fmt::format("The smallest, {}, would save {}, with a time of {}.", smallest.label,
-                       size_in(measure, pick.bytes - smallest.bytes), format_ratio(smallest.time->ratio));
+    return fmt::format("The smallest ({}) would save {}, and {}.", smallest.label,
+                       size_in(measure, pick.bytes - smallest.bytes),
+                       time_phrase(smallest.time->ratio / pick.time->ratio));
   }
   const std::string gap =
       next.bytes == pick.bytes ? "is as large" : "adds " + size_in(measure, next.bytes - pick.bytes);
-  return fmt::format("The next smallest, {}, {}.", next.label, gap);
+  return fmt::format("The next smallest ({}) {}.", next.label, gap);
 }
 
 const Assessment* choose(Recommendation& advice, const Candidates& cells, const Limits& limits) {
@@ -280,7 +281,7 @@ const Assessment* choose(Recommendation& advice, const Candidates& cells, const 
   const Assessment* const pick = by_speed ? fastest_of(fit) : fit.front();
   const Candidate& cell = cells.named(pick->id);
   advice.ship = pick->id;
-  advice.headline = !pick->time ? "Smallest, with speed unknown: " + pick->label
+  advice.headline = !pick->time ? "Smallest, but not timed: " + pick->label
                                 : (cells.results().current == pick->id ? "Keep " : "Ship ") + pick->label;
   auto& reasons = advice.reasons = cell.facts;
   reasons.insert(reasons.begin(), grounds_of_choice(fit.size(), by_speed));
@@ -289,8 +290,8 @@ const Assessment* choose(Recommendation& advice, const Candidates& cells, const 
     const Candidate& reference = cells.named(advice.references.at(time->gpu));
     const Speed& speed = *cell.speed_on(time->gpu);
     if (speed.anchor != reference.id)
-      reasons.push_back(fmt::format("Against the fastest baseline on {}, {}, its time is {}.", time->gpu,
-                                    reference.label, format_ratio(time->ratio)));
+      reasons.push_back(fmt::format("Compared with the fastest baseline ({}) on {}, it {}.", reference.label,
+                                    time->gpu, time_phrase(time->ratio)));
     const auto targets = target_gpus(cells.results(), limits);
     if (!targets.empty() && !has(targets, speed.sm)) reasons.emplace_back("No target GPU was timed.");
   }
@@ -372,13 +373,14 @@ Recommendation recommend(const Results& results, const Limits& limits) {
                             : std::vector<std::string>();
   if (!unserved.empty() && narrow[0]->bytes < pick->bytes) {
     advice.reasons.push_back(fmt::format(
-        "You would save {} with {}, but it has no code for {}; name your GPUs if you do not need that.",
-        size_in(limits.measure, pick->bytes - narrow[0]->bytes), narrow[0]->label, listed(unserved)));
+        "You would save {} with {}, but it has no code for {}. Name your GPUs if you do not need that.",
+        size_in(limits.measure, pick->bytes - narrow[0]->bytes), narrow[0]->label,
+        listed(gpu_labels(unserved))));
   }
   const auto today =
       std::ranges::find_if(advice.cells, [&](const Assessment& each) { return each.id == results.current; });
   if (today != advice.cells.end() && !is_fit(*today))
-    advice.reasons.push_back(fmt::format("What you ship today, {}, does not meet the limits: {}.",
+    advice.reasons.push_back(fmt::format("What you ship today ({}) does not meet the limits: {}.",
                                          today->label, obstacles_phrase(*today)));
   return advice;
 }

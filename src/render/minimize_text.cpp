@@ -9,12 +9,12 @@ namespace {
 
 Lines loss_lines(const analysis::MinimalLink& link) {
   const std::string unused = link.unused == 0 ? ""
-                                              : fmt::format(" It has no use for {} that it dropped.",
+                                              : fmt::format(" It also dropped {} that it has no use for.",
                                                             count_of(link.unused, "kernel"));
   if (link.lost == 0) return {"The binary lost no kernel." + unused};
   std::vector<std::string> by_sm;
   for (const auto& [sm, count] : link.lost_by_sm)
-    by_sm.push_back(fmt::format("{}: {}", sm, format_count(count)));
+    by_sm.push_back(fmt::format("{} for {}", format_count(count), gpu_label(sm)));
   return {fmt::format("The binary lost {} ({}).{}", count_of(link.lost, "kernel"), joined(by_sm), unused),
           fmt::format("To restore {}, add {} of {} to its {}:", link.lost == 1 ? "it" : "them",
                       count_of(link.added.size(), "member"), format_bytes(link.bytes),
@@ -39,12 +39,11 @@ std::string proof_text(const analysis::MinimalLink& link) {
   const std::string result =
       *proof.lost == 0 ? "no kernel is lost" : count_of(*proof.lost, "kernel") + " STILL LOST";
   if (!proof.bytes) {
-    return fmt::format(
-        "Linked these members and rescanned: {}. To prove your own link too, add its command after --.",
-        result);
+    return fmt::format("With these members linked, {}. To check your own link too, add its command after --.",
+                       result);
   }
   const auto change = static_cast<int64_t>(*proof.bytes) - static_cast<int64_t>(link.binary_bytes);
-  return fmt::format("Relinked with your command and rescanned: {}, in {} ({}).", result,
+  return fmt::format("Linked again with your command: {}, and the size is {} ({}).", result,
                      format_bytes(*proof.bytes), format_byte_change(change));
 }
 

@@ -96,10 +96,10 @@ Table file_table(const PrintOptions& options, const analysis::Summary& summary) 
 }
 
 Table sm_table(const analysis::Summary& summary) {
-  Table table{
-      .headings = {"SM", ">size", ">share", ">cubins", ">kernels", ">SASS", ">PTX", ">PTX kernels", ">LTO"}};
+  Table table{.headings = {"code for", ">size", ">share", ">cubins", ">kernels", ">machine code", ">PTX",
+                           ">PTX kernels", ">LTO"}};
   for (const auto& sm : summary.by_sm) {
-    table.rows.push_back({sm.name, format_bytes(sm.bytes), percent(sm.bytes, summary.bytes),
+    table.rows.push_back({gpu_label(sm.name), format_bytes(sm.bytes), percent(sm.bytes, summary.bytes),
                           count_or_blank(sm.cubins), count_or_blank(sm.kernels),
                           bytes_or_blank(sm.sass_bytes), bytes_or_blank(sm.ptx_bytes),
                           count_or_blank(sm.ptx_kernels), bytes_or_blank(sm.lto_bytes)});
@@ -108,9 +108,9 @@ Table sm_table(const analysis::Summary& summary) {
 }
 
 Table gpu_table(const analysis::Summary& summary) {
-  Table table{.headings = {"GPU", ">run natively", ">need JIT", ">cannot run", "code used"}};
+  Table table{.headings = {"GPU", ">kernels ready", ">compiled at start", ">cannot run", "code used"}};
   for (const auto& gpu : summary.gpus) {
-    table.rows.push_back({gpu.gpu, format_count(gpu.native), format_count(gpu.jit),
+    table.rows.push_back({gpu_label(gpu.gpu), format_count(gpu.native), format_count(gpu.jit),
                           format_count(gpu.cannot_run), joined(gpu.uses)});
   }
   return table;
@@ -118,7 +118,7 @@ Table gpu_table(const analysis::Summary& summary) {
 
 Table kernel_table(const analysis::Summary& summary) {
   Table table{.headings = {">size", "family", "stored as"}};
-  for (const auto& gpu : summary.gpus) table.headings.push_back("on " + gpu.gpu);
+  for (const auto& gpu : summary.gpus) table.headings.push_back("on " + gpu_label(gpu.gpu));
   table.headings.emplace_back("kernel");
   for (const auto& kernel : *summary.kernel_list) {
     std::vector<std::string> row = {format_bytes(kernel.bytes), kernel.family, joined(kernel.forms, " ")};
@@ -137,8 +137,9 @@ std::string side_line(const char* role, const analysis::DiffSide& side) {
 std::string fallback_line(const analysis::Diff& diff) {
   std::vector<std::string> parts;
   for (const auto& [fallback, outcome] :
-       {std::pair(analysis::Fallback::nothing, "gone"), std::pair(analysis::Fallback::ptx, "left to PTX JIT"),
-        std::pair(analysis::Fallback::other_cubin, "left to another SM's cubin")}) {
+       {std::pair(analysis::Fallback::nothing, "gone"),
+        std::pair(analysis::Fallback::ptx, "left only as PTX"),
+        std::pair(analysis::Fallback::other_cubin, "left as code for an older GPU")}) {
     const auto count = diff.lost_by_fallback.find(name_of(fallback));
     if (count != diff.lost_by_fallback.end()) parts.push_back(format_count(count->second) + " " + outcome);
   }
@@ -146,10 +147,10 @@ std::string fallback_line(const analysis::Diff& diff) {
 }
 
 Table sm_table(const analysis::Diff& diff) {
-  Table table{.headings = {"SM", ">reference", ">candidate", ">lost", ">gained"}};
+  Table table{.headings = {"kernels for", ">reference", ">candidate", ">lost", ">gained"}};
   if (diff.allowed > 0) table.headings.emplace_back(">allowed");
   for (const auto& sm : diff.by_sm) {
-    table.rows.push_back({sm.sm, format_count(sm.reference), format_count(sm.candidate),
+    table.rows.push_back({gpu_label(sm.sm), format_count(sm.reference), format_count(sm.candidate),
                           count_or_blank(sm.lost), count_or_blank(sm.gained), count_or_blank(sm.allowed)});
   }
   return table;
@@ -168,7 +169,7 @@ Table family_table(const PrintOptions& options, const analysis::Diff& diff) {
   analysis::FamilyChange rest{.family = more(diff.by_family.size() - shown)};
   const auto add = [&](const analysis::FamilyChange& family) {
     table.rows.push_back({family.family, count_or_blank(family.lost), count_or_blank(family.gained),
-                          joined(family.lost_on, " "), short_name(family.example)});
+                          listed(family.lost_on), short_name(family.example)});
   };
   for (size_t index = 0; index < shown; ++index) add(diff.by_family[index]);
   for (size_t index = shown; index < diff.by_family.size(); ++index) {
@@ -220,20 +221,15 @@ std::string reach_text(const analysis::DriverRow& row) {
 }
 
 Table driver_table(const analysis::Summary& summary) {
-  Table table{.headings = {"GPU", "runs from", ">least driver", "because of", ">for every kernel", "in"}};
+  Table table{.headings = {"GPU", "runs from", ">oldest driver", "because of", ">for every kernel", "in"}};
   for (const auto& row : summary.drivers) {
-    Lines line = {row.gpu,
+    Lines line = {gpu_label(row.gpu),
                   reach_text(row),
                   row.least_driver,
                   row.reason,
                   row.least_driver_for_all.value_or(""),
                   row.file.substr(row.file.rfind('/') + 1)};
-    // Neighbours with the same answer share a row.
-    if (!table.rows.empty() && std::equal(line.begin() + 1, line.end(), table.rows.back().begin() + 1)) {
-      table.rows.back()[0] += " " + row.gpu;
-    } else {
-      table.rows.push_back(std::move(line));
-    }
+    table.rows.push_back(std::move(line));
   }
   return table;
 }
@@ -247,7 +243,7 @@ Table driver_table(const analysis::Diff& diff) {
   Table table{.headings = {"GPU that changed", "reference", "candidate"}};
   for (const auto& [before, after] : diff.drivers) {
     if (before.reach != after.reach || before.least_driver != after.least_driver)
-      table.rows.push_back({after.gpu, told(before), told(after)});
+      table.rows.push_back({gpu_label(after.gpu), told(before), told(after)});
   }
   return table;
 }
@@ -264,7 +260,7 @@ Table layer_table(const analysis::Summary& summary) {
 std::string cut_text(const analysis::Saving& saving) {
   switch (saving.cut) {
     case analysis::Cut::architecture:
-      return "drop the cubins of " + listed(saving.of);
+      return "drop the cubins of " + listed(gpu_labels(saving.of));
     case analysis::Cut::ptx:
       return "drop the PTX";
     case analysis::Cut::lto:
@@ -333,8 +329,8 @@ Document summary_document(const analysis::Summary& summary, const PrintOptions& 
   Document document;
   const std::string packed = summary.stored_bytes == summary.bytes
                                  ? ""
-                                 : fmt::format(" ({} packed)", format_bytes(summary.stored_bytes));
-  document.title(fmt::format("{}: {}{}, {} in cubins, {}", summary.name, format_bytes(summary.bytes), packed,
+                                 : fmt::format(" ({} compressed)", format_bytes(summary.stored_bytes));
+  document.title(fmt::format("{}: {}{}, {} with {}", summary.name, format_bytes(summary.bytes), packed,
                              count_of(summary.kernels, "kernel"),
                              count_of(summary.distinct_kernels, "distinct name")));
   document.treemap(tiles_of(summary.files, summary.other_bytes));
@@ -370,7 +366,7 @@ Document diff_document(const analysis::Diff& diff, bool list_kernels, const Prin
   add_findings(document, diff.new_findings);
   document.title(
       fmt::format("{} lost{}{}, {} gained; unpacked size {}", count_of(diff.lost, "kernel"),
-                  diff.gpus.empty() ? "" : " for " + joined(diff.gpus),
+                  diff.gpus.empty() ? "" : " for " + listed(gpu_labels(diff.gpus), diff.gpus.size()),
                   diff.allowed == 0 ? "" : fmt::format(" ({} more allowed)", format_count(diff.allowed)),
                   format_count(diff.gained), format_byte_change(diff.size_change)));
   Lines lines;

@@ -215,6 +215,9 @@ Json core_block(const Results& results, decide::Limits limits) {
   core["presets"] = as_json(decide::budget_presets());
   core["offered_gpus"] = by_architecture(gpus);
   core["gpu_models"] = gpu_models;
+  for (const decide::Candidate& cell : candidates.all())
+    gpus.insert(gpus.end(), cell.serves.begin(), cell.serves.end());
+  for (const auto& sm : by_architecture(gpus)) core["gpu_labels"][sm] = gpu_label(sm);
   core["candidates"] = as_json(candidates.all());
   core["problems"] = as_json(problems);
   for (const auto& name : names_of<decide::Obstacle>())

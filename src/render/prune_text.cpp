@@ -38,13 +38,14 @@ std::string prune_text(const prune::PruneReport& report) {
     table.rows.push_back(pruned_row(files[row]));
 
   Document document;
-  document.paragraph(
-      fmt::format("{} {}: {}", report.out ? "Wrote" : "Dry run of", report.out.value_or(report.input),
-                  joined({format_bytes(report.bytes_before) + " → " + format_bytes(report.bytes_after),
-                          size_change(report.bytes_before, report.bytes_after),
-                          report.gpus.empty() ? "" : "for " + listed(report.gpus, report.gpus.size())})));
+  document.paragraph(fmt::format(
+      "{} {}: {}", report.out ? "Wrote" : "Dry run of", report.out.value_or(report.input),
+      joined({format_bytes(report.bytes_before) + " → " + format_bytes(report.bytes_after),
+              size_change(report.bytes_before, report.bytes_after),
+              report.gpus.empty() ? "" : "for " + listed(gpu_labels(report.gpus), report.gpus.size())})));
   Lines rest;
-  if (files.size() > most_rows) rest.push_back(and_more(files.size() - most_rows) + "; --json lists all");
+  if (files.size() > most_rows)
+    rest.push_back(and_more(files.size() - most_rows) + "; --format json lists all");
   if (unchanged > 0) rest.push_back(fmt::format("Nothing to take out of {}.", count_of(unchanged, "file")));
   document.table(std::move(table)).lines(std::move(rest));
   for (const Problem& finding : report.findings) {

@@ -47,7 +47,7 @@ std::string limits_phrase(const Results& results, const decide::Limits& limits,
           ? fmt::format("at most {} {}", format_bytes(*limits.budget_bytes),
                         limits.measure == decide::SizeMeasure::shipped ? "shipped" : "compressed")
           : "no size budget",
-      gpus.empty() ? "no target GPUs" : "for " + listed(gpus, 8)};
+      gpus.empty() ? "any GPU (choose with --gpu)" : "for " + listed(gpu_labels(gpus), 8)};
   if (!advice.references.empty()) {
     parts.push_back(fmt::format("at most {:g}% slower over the suite and {:g}% on any case",
                                 limits.slowdown * 100, limits.case_slowdown * 100));
@@ -67,7 +67,8 @@ std::string change_of(const CellResult& cell) {
 
 std::string lost_of(const CellResult& cell) {
   if (!cell.coverage) return "not measured";
-  const auto sms = architectures_with_losses(*cell.coverage);
+  auto sms = architectures_with_losses(*cell.coverage);
+  for (auto& sm : sms) sm = gpu_name(architecture_named(sm).value());
   return format_count(cell.coverage->lost) + (sms.empty() ? "" : " (" + listed(sms, 3) + ")");
 }
 

@@ -38,7 +38,7 @@ void add_steps(Document& document, const decide::Trends& trends) {
   for (const auto& [heading, lines] : std::span(causes).first(std::min(causes.size(), most_causes)))
     document.list(heading, first_of(lines, most_lines_for_a_cause));
   if (causes.size() > most_causes)
-    document.paragraph(fmt::format("and {} older; --json has all", causes.size() - most_causes));
+    document.paragraph(fmt::format("and {} older; --format json has all", causes.size() - most_causes));
 }
 
 // One line for a cell on a GPU: the geometric mean of its cases' times, against the first run. Each case
@@ -89,7 +89,7 @@ Table courses_of(const decide::Trends& trends) {
           std::tuple("lost kernels", format_count(latest), fmt::format("{:+}", change));
     } else if (metric == decide::Metric::time_us) {
       row[1] = "time on " + gpu;
-      row[3] = members.size() == 1 ? fmt::format("{:.1f} µs", members[0]->values.back())
+      row[3] = members.size() == 1 ? format_microseconds(members[0]->values.back())
                                    : count_of(members.size(), "case");
       row[4] = format_ratio(values.back());
     }

@@ -1,4 +1,4 @@
-// Runs, kept whole in one SQLite file, with their figures beside them. docs/fleet.md has the schema.
+// Runs, kept whole in one SQLite file, with their figures beside them.
 #pragma once
 
 #include <array>

@@ -41,9 +41,8 @@ std::string summary_of(const decide::Series& series, const decide::Step& step) {
                        format_bytes(whole(step.after)),
                        format_byte_change(static_cast<int64_t>(step.after - step.before)));
   }
-  return fmt::format("{} on {}: {} → {} ({})", series.case_name, series.gpu,
-                     compare::format_microseconds(step.before), compare::format_microseconds(step.after),
-                     format_ratio(step.after / step.before));
+  return fmt::format("{} on {}: {} → {} ({})", series.case_name, series.gpu, format_microseconds(step.before),
+                     format_microseconds(step.after), format_ratio(step.after / step.before));
 }
 
 // By id, each cell as the last run that measured it knew it, without its measurements.

@@ -195,7 +195,7 @@ TEST_F(Gates, LostKernelsCountForTheGpusThatWouldLoadThem) {
   lose(cell, "sm_80", {"a", "b"});
   EXPECT_THAT(compare("{lost_kernels: [T4, H100]}"), IsEmpty());
   EXPECT_THAT(compare("{lost_kernels: sm_86}"), ElementsAre("failed lost_kernels static"));
-  EXPECT_THAT(text(), AllOf(HasSubstr("libcublasLt_static.a"), HasSubstr("2 sm_80 kernels"),
+  EXPECT_THAT(text(), AllOf(HasSubstr("libcublasLt_static.a"), HasSubstr("2 kernels for A100 (sm_80)"),
                             HasSubstr("1 member, 2.0 kB")));
   lose(before.cells[1], "sm_80", {"a", "c"});
   EXPECT_THAT(compare("{newly_lost_kernels: all}"), ElementsAre("failed newly_lost_kernels static"));

@@ -77,7 +77,7 @@ TEST_F(Recommending, TheDecisionIsStatedAgainstWhatShipsToday) {
 TEST(RecommendingCuda11, AnOldToolkitWinsOnlyForTheGpusThatItServes) {
   const Results results = read_results(source_file("reports/cuda11/results.json"));
   const auto advice = decide::recommend(results);
-  EXPECT_EQ(advice.headline, "Smallest, with speed unknown: cuda 11.8, cudnn 9.10.1, link dynamic");
+  EXPECT_EQ(advice.headline, "Smallest, but not timed: cuda 11.8, cudnn 9.10.1, link dynamic");
   EXPECT_THAT(advice.reasons.back(),
               HasSubstr("cuda 11.2, cudnn 9.10.1, link dynamic, but it has no code for sm_90"));
   ASSERT_EQ(advice.best_links.size(), 8);

@@ -72,14 +72,14 @@ def test_the_reasons_say_what_the_choice_gives_up(driver: Driver) -> None:
     results = synthetic.example()
     del cell_of(results, "8.0.5_minimal")["coverage"]["libraries"][0]["by_sm"]["sm_90"]
     reasons = driver.advice(results, "--gpu=T4")["reasons"]
-    assert "Unlike some other builds, it lacks code for sm_90." in reasons
-    assert reasons[-1] == "The next smallest, cudnn 8.9.7, link minimal, adds 140.0 MB."
+    assert "Unlike some other builds, it lacks code for H100 (sm_90)." in reasons
+    assert reasons[-1] == "The next smallest (cudnn 8.9.7, link minimal) adds 140.0 MB."
     assert driver.advice(results, "--gpu=T4", "--measure=deflated")["reasons"][-1].endswith(
         "84.0 MB compressed."
     )
     reasons = driver.advice(results, "--gpu=T4", "--budget=1GB")["reasons"]
     assert (
-        reasons[-1] == "The smallest, cudnn 8.0.5, link minimal, would save 140.0 MB, with a time of +4.0%."
+        reasons[-1] == "The smallest (cudnn 8.0.5, link minimal) would save 140.0 MB, and takes 4.0% longer."
     )
 
 
@@ -116,18 +116,27 @@ def test_the_frontier_ignores_differences_within_the_noise(driver: Driver) -> No
     ]
 
 
-def test_each_pitfall_is_said_once_with_its_way_out(driver: Driver) -> None:
-    wrong, slow, lost = driver.advice(synthetic.example())["avoid"]
+def test_a_build_to_avoid_gets_one_entry_with_all_its_problems(driver: Driver) -> None:
+    wrong, slow = driver.advice(synthetic.example())["avoid"]
     assert wrong["cells"] == ["8.9.7_miscompiled"]
     assert (slow["subject"], slow["case_name"]) == ("link static (2 builds)", SLOW_CASE)
-    assert slow["way_out"].endswith("as the link mode 'minimal' does. That costs +160.0 kB.")
-    assert lost["way_out"].startswith("To keep them, choose link minimal (+2.0 MB) or")
+    assert f"and {SLOW_CASE} takes" in slow["problem"]
+    assert "Loses 72 kernels" in slow["problem"]
+    assert "That costs +160.0 kB. To keep the kernels, link minimal (+2.0 MB), " in slow["way_out"]
+    for seed in range(8):
+        cells = [cell for entry in driver.advice(synthetic.varied(seed))["avoid"] for cell in entry["cells"]]
+        assert len(cells) == len(set(cells))
+
+
+def test_gpus_appear_by_the_names_that_were_typed(driver: Driver) -> None:
+    text = driver.text(synthetic.example(), "--gpu=A30,NVIDIA GeForce RTX 4090,sm_75")
+    assert "for A30 (sm_80), RTX 4090 (sm_89) and T4 (sm_75)" in text
 
 
 def test_pitfalls_count_only_what_the_limits_leave_in_question(driver: Driver) -> None:
-    slow, lost = driver.advice(synthetic.example(), "--only=cudnn=8.0.5")["avoid"]
-    assert slow["subject"] == lost["subject"] == "cudnn 8.0.5, link static"
-    assert lost["way_out"].endswith("link whole-archive (+320.0 MB) or link dynamic (+641.0 MB).")
+    (static,) = driver.advice(synthetic.example(), "--only=cudnn=8.0.5")["avoid"]
+    assert static["subject"] == "cudnn 8.0.5, link static"
+    assert static["way_out"].endswith(", whole-archive (+320.0 MB) or dynamic (+641.0 MB).")
     advice = driver.advice(synthetic.example(), "--gpu=A100", "--slowdown=2%")
     wrong, slow = advice["avoid"]
     assert (wrong["kind"], slow["subject"]) == ("wrong-values", "cudnn 8.0.5 (4 builds)")

@@ -123,7 +123,7 @@ def test_tables_search_sort_and_export_what_matches(page: Page, example: str) ->
     page.reload()
     expect(table.locator("tbody td").first).to_have_text("turing_igemm_69")
     header, *rows = exported(page, "kernels")
-    assert header[:2] == ["Kernel", "SM"]
+    assert header[:2] == ["Kernel", "GPU"]
     assert [row[0] for row in rows] == [f"turing_igemm_{i}" for i in reversed(range(70))]
 
     page.get_by_role("link", name="Size").click()
@@ -197,10 +197,23 @@ def test_names_stay_text_in_every_view_and_fit_a_phone(page: Page, driver: Drive
 def test_without_timings_there_is_no_claim_about_speed(page: Page, driver: Driver) -> None:
     page.goto(driver.page(synthetic.example(timed=False)))
     views = page.evaluate(TOUR)
-    assert "Size against lost kernels" in views["decision"]["text"]
+    assert "What each choice costs" in views["decision"]["text"]
     assert "Its speed was not measured." in views["decision"]["text"]
     assert "slower" not in views["decision"]["text"]
     assert "no GPU was found" in views["speed"]["text"]
+
+
+def test_the_first_screen_says_what_is_missing_and_what_each_choice_costs(page: Page, driver: Driver) -> None:
+    page.goto(driver.page(ROOT / "reports/cuda11"))
+    gaps = page.locator(".area-gaps li")
+    expect(gaps).to_contain_text(
+        ["not timed every build: no NVIDIA GPU", "not built 18 cells", "not built 6 cells"]
+    )
+    expect(gaps.last).to_be_in_viewport()
+    row = page.locator(".costs tr", has_text="11.8 · 9.10.1").locator("td")
+    expect(row).to_have_text(["★ 1.35 GB", "+551.9 MB 642 lost", "+640.8 MB", "+553.6 MB"])
+    page.get_by_role("link", name="Size", exact=True).click()
+    expect(page.locator(".figure").first).to_have_text("966.5 MBsmallest: 11.2 · 9.10.1 · dynamic")
 
 
 @pytest.mark.parametrize("kind", ["format 1", "own project", "no cells"])

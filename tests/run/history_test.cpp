@@ -125,8 +125,8 @@ TEST_F(History, SaysWhenEachStepBeganAndWhatChangedThen) {
   EXPECT_THAT(trends_text(trends, false),
               HasSubstr("12 runs from 2027-01-01T03:00:00Z to 2027-01-12T03:00:00Z, with 2 step changes.\n\n"
                         "Run 5, 2027-01-08T03:00:00Z: driver 550.54 → 580.65\n"
-                        "  static, conv on NVIDIA H100: 100.0 µs → 105.0 µs (+5.0%); The evidence gives no "
-                        "cause. It ran eng1, where "
+                        "  static, conv on NVIDIA H100: 100.0 µs → 105.0 µs (+5.0%); No cause was "
+                        "found. It ran eng1, where "
                         "the earlier run ran eng7.\n\n"
                         "Run 9, 2027-01-04T03:00:00Z: link line gained -Wl,--whole-archive\n"
                         "  static, size: 100.0 MB → 190.0 MB (+90.0 MB); libpayload.so +90.0 MB\n"));

@@ -33,6 +33,9 @@ export function baselineOf(cell) {
   return baseline && baseline !== cell && isBuilt(baseline) ? baseline : undefined;
 }
 
+// "H100 (sm_90)". A name that is no architecture stays as it is.
+export const gpuLabel = (sm) => (Object.hasOwn(core.gpu_labels, sm) ? core.gpu_labels[sm] : sm);
+
 export const valueOn = (cell, axis) => (Object.hasOwn(cell.axes, axis) ? cell.axes[axis] : undefined);
 export const valuesOn = (axis, among = cells) =>
   distinct(among.map((cell) => valueOn(cell, axis))).filter((value) => value !== undefined);

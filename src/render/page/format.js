@@ -28,6 +28,14 @@ export function formatRatio(ratio) {
   return percent === "0.0" ? "0.0%" : `${ratio > 1 ? "+" : "-"}${percent}%`;
 }
 
+export function timePhrase(ratio) {
+  if (ratio >= 2) return `takes ${fixed(ratio, 2)} times as long`;
+  const change = formatRatio(ratio);
+  return change === "0.0%"
+    ? "takes as long"
+    : `takes ${change.slice(1)} ${ratio > 1 ? "longer" : "less time"}`;
+}
+
 export function formatInterval({ ratio, low, high }) {
   return formatRatio(ratio) + (low === high ? "" : ` (${formatRatio(low)} to ${formatRatio(high)})`);
 }

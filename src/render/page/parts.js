@@ -40,6 +40,8 @@ export function facts(pairs) {
   );
 }
 
+export const measureName = (measure) => (measure === "deflated" ? "compressed" : measure);
+
 export const figure = (value, caption) => h("div.figure", h("strong", value), h("span", caption));
 
 // The cell that the address names. A link from another run's report may name one that is not here.

@@ -1,7 +1,7 @@
 // The twin of pitfalls.cpp. Change both; the browser tests compare them.
 import { cellNamed, core, valueOn } from "report/data.js";
 import { countOf, formatByteChange } from "report/format.js";
-import { distinct, groupBy, sortedBy } from "report/lists.js";
+import { groupBy, sortedBy } from "report/lists.js";
 
 function waysToKeepKernels(group) {
   const costs = groupBy(
@@ -11,10 +11,14 @@ function waysToKeepKernels(group) {
   const ways = [...costs.keys()].sort().map((choice) => {
     const bytes = costs.get(choice).map(([, each]) => each);
     const [least, most] = [Math.min(...bytes), Math.max(...bytes)].map(formatByteChange);
-    return { cost: Math.max(...bytes), text: `${choice} (${least}${least === most ? "" : ` to ${most}`})` };
+    return { cost: Math.max(...bytes), text: `${choice} (${least === most ? "" : "at most "}${most})` };
   });
   const cheapest = sortedBy(ways, (way) => way.cost).slice(0, 3);
-  return ways.length === 0 ? "" : `To keep them, choose ${cheapest.map((way) => way.text).join(" or ")}.`;
+  if (cheapest.length === 0) return "";
+  const links = cheapest.every(({ text }) => text.startsWith("link ") && !text.includes(", "));
+  const texts = cheapest.map(({ text }) => text.slice(links ? 5 : 0));
+  const choices = [texts.slice(0, -1).join(links ? ", " : "; "), texts.at(-1)].filter(Boolean).join(" or ");
+  return `To keep the kernels, ${links ? "link" : "choose"} ${choices}.`;
 }
 
 const causeAndRemedy = ({ cause, remedy }) =>
@@ -33,17 +37,30 @@ function subjectOf(cells) {
   return phrase === "" ? builds : `${phrase} (${builds})`;
 }
 
+function entriesOf(problems) {
+  const said = [...groupBy(problems, ({ kind, cell }) => `${kind} ${cell}`).values()].map(([worst]) => worst);
+  const byCell = groupBy(said, (each) => each.cell);
+  const keysOf = ({ cell }) => JSON.stringify(byCell.get(cell).map(({ kind, key }) => [kind, key]));
+  return [...groupBy(said, keysOf).values()].map((entry) => [
+    ...groupBy(entry, (each) => each.kind).values(),
+  ]);
+}
+
 export function pitfallsOf(problems) {
-  return [...groupBy(problems, ({ kind, key }) => `${kind} ${key}`).values()].map((group) => {
-    const [{ kind, problem, gpu, case_name }] = group;
-    const cells = distinct(group.map((each) => each.cell));
+  return entriesOf(problems).map((groups) => {
+    const [[{ kind, problem, gpu, case_name }]] = groups;
+    const cells = groups[0].map((each) => each.cell);
+    const summaries = groups.flatMap(([worst, ...rest]) => [
+      worst.problem.summary,
+      worst.kind === "too-slow" && rest.length > 0 && "That is the slowest of these builds.",
+    ]);
+    const losses = groups.find(([worst]) => worst.kind === "lost-kernels");
     return {
       kind,
       cells,
       subject: subjectOf(cells.map(cellNamed)),
-      problem:
-        problem.summary + (kind === "too-slow" && cells.length > 1 ? " That is the worst of them." : ""),
-      way_out: kind === "lost-kernels" ? waysToKeepKernels(group) : causeAndRemedy(problem),
+      problem: summaries.filter(Boolean).join(" "),
+      way_out: [causeAndRemedy(problem), losses && waysToKeepKernels(losses)].filter(Boolean).join(" "),
       gpu,
       case_name,
     };

@@ -1,6 +1,6 @@
 // The twin of recommendation.cpp, and of the rule for a time in check.cpp. Change both; the browser tests compare them.
-import { cellNamed, core, valueOn } from "report/data.js";
-import { formatBytes, formatCount, formatRatio, listed } from "report/format.js";
+import { cellNamed, core, gpuLabel, valueOn } from "report/data.js";
+import { formatBytes, formatCount, listed, timePhrase } from "report/format.js";
 import { distinct, groupBy, leastBy, sortedBy } from "report/lists.js";
 import { pitfallsOf } from "report/pitfalls.js";
 
@@ -173,10 +173,10 @@ const sizeIn = (measure, bytes) => formatBytes(bytes) + (measure === "deflated" 
 function runnerUp(ship, [smallest, next], measure) {
   if (smallest !== ship) {
     const saving = sizeIn(measure, ship.bytes - smallest.bytes);
-    return `The smallest, ${smallest.cell.label}, would save ${saving}, with a time of ${formatRatio(smallest.time.ratio)}.`;
+    return `The smallest (${smallest.cell.label}) would save ${saving}, and ${timePhrase(smallest.time.ratio / ship.time.ratio)}.`;
   }
   const gap = next.bytes === ship.bytes ? "is as large" : `adds ${sizeIn(measure, next.bytes - ship.bytes)}`;
-  return `The next smallest, ${next.cell.label}, ${gap}.`;
+  return `The next smallest (${next.cell.label}) ${gap}.`;
 }
 
 function choose(assessed, limits, references) {
@@ -190,13 +190,13 @@ function choose(assessed, limits, references) {
   if (cell.lost > 0) reasons.push("No target GPU would run the kernels that it loses.");
   if (time) {
     const [reference, speed] = [references.get(time.gpu).cell, speedOn(cell, time.gpu)];
-    const against = `Against the fastest baseline on ${time.gpu}, ${reference.label}`;
-    if (speed.anchor !== reference.id) reasons.push(`${against}, its time is ${formatRatio(time.ratio)}.`);
+    const against = `Compared with the fastest baseline (${reference.label}) on ${time.gpu}`;
+    if (speed.anchor !== reference.id) reasons.push(`${against}, it ${timePhrase(time.ratio)}.`);
     if (limits.gpus.length > 0 && !limits.gpus.includes(speed.sm)) reasons.push("No target GPU was timed.");
   }
   if (fit.length > 1) reasons.push(runnerUp(ship, fit, limits.measure));
   const verb = cell.id === core.current ? "Keep" : "Ship";
-  return { ship, headline: `${time ? verb : "Smallest, with speed unknown:"} ${cell.label}`, reasons };
+  return { ship, headline: `${time ? verb : "Smallest, but not timed:"} ${cell.label}`, reasons };
 }
 
 function relevant(problems, assessments) {
@@ -222,13 +222,13 @@ export function recommend(cells, limits) {
   if (unserved.length > 0 && narrow.bytes < ship.bytes) {
     const saving = `You would save ${sizeIn(limits.measure, ship.bytes - narrow.bytes)} with ${narrow.cell.label}`;
     reasons.push(
-      `${saving}, but it has no code for ${listed(unserved)}; name your GPUs if you do not need that.`,
+      `${saving}, but it has no code for ${listed(unserved.map(gpuLabel))}. Name your GPUs if you do not need that.`,
     );
   }
   const today = assessments.get(core.current);
   if (today && !isFit(today))
     reasons.push(
-      `What you ship today, ${today.cell.label}, does not meet the limits: ${obstaclesPhrase(today)}.`,
+      `What you ship today (${today.cell.label}) does not meet the limits: ${obstaclesPhrase(today)}.`,
     );
   return {
     ship,

@@ -1,5 +1,5 @@
 // Kernels, as cells × architectures.
-import { builtCells, loadDetails } from "report/data.js";
+import { builtCells, gpuLabel, loadDetails } from "report/data.js";
 import { h } from "report/dom.js";
 import { formatCount, naturally } from "report/format.js";
 import { distinct, sum } from "report/lists.js";
@@ -26,9 +26,9 @@ export const fates = [
   ],
   ["present", "Present", "In the shipped files, compiled for this architecture."],
   ["unused", "Unused", "Rightly dropped, with functions that the program never calls."],
-  ["never_in_archive", "Never in the archive", "In the vendor's shared library, but not in its static one."],
+  ["never_in_archive", "Never in the archive", "In NVIDIA's shared library, but not in its static one."],
   ["pruned", "Pruned", "Left out on purpose, by archs or drop."],
-  ["jit_only", "JIT only", "Present only as PTX, which the driver must compile first."],
+  ["jit_only", "Only PTX", "Present only as PTX, which the driver must compile first."],
 ];
 
 function countsOf(row, sm) {
@@ -47,11 +47,11 @@ function smColumn(fate, sm) {
       ? link("kernels", { cell: row.cell.id, sm }, badge("bad", formatCount(count)))
       : formatCount(count);
   };
-  return { title: sm ?? "All", numeric: true, value, show };
+  return { title: sm ? gpuLabel(sm) : "All", numeric: true, style: "heat", value, show };
 }
 
 export async function renderCoverage() {
-  const heading = h("h2", "Kernels by architecture");
+  const heading = h("h2", "Kernels for each GPU");
   const measured = builtCells.filter((cell) => cell.coverage);
   if (measured.length === 0) return [heading, h("p", "Coverage was not measured for any cell.")];
   const detailsOf = await loadDetails();
@@ -68,7 +68,7 @@ export async function renderCoverage() {
   return [
     heading,
     explanation(
-      "Each build's kernels, against the vendor's libraries of the same version. A dash means that those have no code for the architecture. ",
+      "Each build's kernels, compared with NVIDIA's libraries of the same version. A dash means that those have no code for that GPU. ",
       unmeasured > 0 && `Builds whose coverage was not measured: ${formatCount(unmeasured)}. `,
       measured.some((cell) => cell.lost > 0) && link("kernels", {}, "Search every lost kernel."),
     ),

@@ -1,7 +1,14 @@
 // The first screen: what to ship and what to avoid, under the reader's limits.
 import { baselineOf, cellNamed, core, isBuilt } from "report/data.js";
 import { fill, h } from "report/dom.js";
-import { formatByteChange, formatBytes, formatCount, formatInterval, formatRatio } from "report/format.js";
+import {
+  formatByteChange,
+  formatBytes,
+  formatCount,
+  formatInterval,
+  formatRatio,
+  shortened,
+} from "report/format.js";
 import { currentAdvice } from "report/limits.js";
 import { sortedBy } from "report/lists.js";
 import {
@@ -13,6 +20,7 @@ import {
   explanation,
   figure,
   link,
+  measureName,
   muted,
   ratioColumns,
   section,
@@ -21,10 +29,12 @@ import {
   verdictBadge,
   verdictText,
 } from "report/parts.js";
+import { costs } from "report/views/costs.js";
 import { limitsForm } from "report/views/limits_form.js";
 import { tradeOff } from "report/views/trade_off.js";
 
 const pitfallsInView = 3;
+const gapsInView = 3;
 
 const increaseOf = ({ size }, measure) =>
   measure === "shipped" ? size.increase_bytes : size.deflated_increase_bytes;
@@ -36,12 +46,12 @@ function keyFigures(advice) {
   const today = cellNamed(core.current);
   const [increase, against] =
     today && isBuilt(today)
-      ? [bytes - today[`${measure}_bytes`], "against today"]
+      ? [bytes - today[`${measure}_bytes`], "against what you ship"]
       : [baselineOf(cell) && increaseOf(cell, measure), "against baseline"];
 
   return h(
     "div.figures",
-    figure(formatBytes(bytes), advice.limits.measure),
+    figure(formatBytes(bytes), measureName(measure)),
     increase !== undefined && figure(formatByteChange(increase), against),
     lost !== undefined &&
       figure(formatCount(lost), lost === cell.lost ? "kernels lost" : "lost on the target GPUs"),
@@ -131,7 +141,7 @@ function builds(advice) {
       show: (each) => verdictBadge(each, advice),
     },
     bytesColumn("Shipped", ({ cell }) => cell.shipped_bytes),
-    bytesColumn("Deflated", ({ cell }) => cell.deflated_bytes),
+    bytesColumn("Compressed", ({ cell }) => cell.deflated_bytes),
     {
       ...change,
       show: (each) => (each.cell.baseline === each.cell.id ? muted("baseline") : change.show(each)),
@@ -139,12 +149,34 @@ function builds(advice) {
     built.some((each) => each.lost !== undefined) ? { ...lost, show: showLost } : [],
     advice.references.size > 0 ? ratioColumns("Time against reference", (each) => each.time, showTime) : [],
   ].flat();
-  const unbuilt = advice.assessed.length - built.length;
-  return [
-    tableSection({ id: "builds", title: "Every build, smallest first", columns, rows: built }),
-    unbuilt > 0 &&
-      explanation(`Not built: ${formatCount(unbuilt)}. `, link("matrix", {}, "The matrix says why.")),
-  ];
+  return tableSection({ id: "builds", title: "Every build, smallest first", columns, rows: built });
+}
+
+// What the decision does not rest on. Failures come first, and then what affects the most cells.
+function gaps() {
+  const all = sortedBy(
+    core.notes.filter((note) => note.kind !== "warning"),
+    (note) => (note.topic === "failed" ? -Infinity : -note.cells.length),
+  );
+  const item = ({ topic, kind, subject, text }) =>
+    h(
+      "li",
+      badge(
+        topic === "failed" ? "bad" : "warn",
+        kind === "status" && topic !== "failed" ? "not built" : topic,
+      ),
+      ` ${subject}: `,
+      muted(shortened(text.split(/\n|; /)[0], 160)),
+    );
+  const more = all.length - gapsInView;
+  return (
+    all.length > 0 &&
+    h(
+      "div.card.area-gaps",
+      h("ul", all.slice(0, gapsInView).map(item)),
+      link("matrix", {}, more > 0 ? `${formatCount(more)} more, and what to do` : "Details, and what to do"),
+    )
+  );
 }
 
 export function renderDecision() {
@@ -155,7 +187,7 @@ export function renderDecision() {
   const update = () => {
     const advice = currentAdvice();
     fill(verdict, recommendation(advice));
-    fill(plot, tradeOff(advice));
+    fill(plot, advice.references.size > 0 ? tradeOff(advice) : costs(advice));
     fill(avoid, pitfalls(advice));
     fill(
       rest,
@@ -165,5 +197,5 @@ export function renderDecision() {
     );
   };
   update();
-  return h("div.decision", limitsForm(update), verdict, plot, avoid, rest);
+  return h("div.decision", gaps(), limitsForm(update), verdict, plot, avoid, rest);
 }

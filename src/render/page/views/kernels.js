@@ -1,5 +1,5 @@
 // The lost kernels of one cell, or of all: by family, by archive member, and one by one.
-import { builtCells, loadDetails, loadLostKernels } from "report/data.js";
+import { builtCells, gpuLabel, loadDetails, loadLostKernels } from "report/data.js";
 import { h } from "report/dom.js";
 import { countOf, naturally } from "report/format.js";
 import { distinct, groupBy, sortedBy } from "report/lists.js";
@@ -35,6 +35,7 @@ function lostRows(cells, lostOf) {
 const smsOf = (rows) =>
   distinct(rows.map((row) => row.sm))
     .sort(naturally)
+    .map(gpuLabel)
     .join(", ");
 
 // `field` is "family" or "member"; a click narrows the view to one.
@@ -47,7 +48,7 @@ function summaryTable(field, title, rows, kept, key, more = []) {
       value: name,
       show: (own) => link("kernels", { ...kept, [field]: name(own) }, name(own)),
     },
-    textColumn("SM", smsOf),
+    textColumn("GPU", smsOf),
     countColumn("Kernels", (own) => own.length),
     ...more,
   ];
@@ -70,7 +71,7 @@ function kernelTable(rows, ofOneCell) {
   };
   const columns = [
     textColumn("Kernel", (row) => row.name, "symbol"),
-    textColumn("SM", (row) => row.sm),
+    textColumn("GPU", (row) => gpuLabel(row.sm)),
     textColumn("Family", (row) => row.family),
     textColumn("Archive member", (row) => row.member, "symbol"),
     textColumn("Archive", (row) => row.group.archive || row.group.library),
@@ -88,10 +89,8 @@ function accountTable(libraries) {
   const columns = [
     textColumn("Library", (row) => row.library, "name"),
     textColumn("Link", (row) => row.mode),
-    textColumn("SM", (row) => row.sm),
-    ...[["reference", "The vendor's"], ...fates].map(([field, title]) =>
-      countColumn(title, (row) => row[field]),
-    ),
+    textColumn("GPU", (row) => gpuLabel(row.sm)),
+    ...[["reference", "NVIDIA's"], ...fates].map(([field, title]) => countColumn(title, (row) => row[field])),
   ];
   return tableSection({ id: "account", title: "What became of every kernel", columns, rows });
 }
@@ -100,10 +99,16 @@ export async function renderKernels() {
   const cell = parameter("cell") === undefined ? undefined : namedCell();
   if (cell && !cell.coverage) throw new RangeError(`The coverage of ${cell.label} was not measured.`);
   const all = lostRows(cell ? [cell] : builtCells, await loadLostKernels());
-  const filters = Object.entries({ sm: "SM", family: "Family", member: "Archive member" }).map(
+  const filters = Object.entries({ sm: "GPU", family: "Family", member: "Archive member" }).map(
     ([field, title]) => {
       const values = distinct(all.map((row) => row[field])).sort(naturally);
-      return { field, ...picker(field, title, [["", "all"], ...values.map((value) => [value, value])]) };
+      return {
+        field,
+        ...picker(field, title, [
+          ["", "all"],
+          ...values.map((value) => [value, field === "sm" ? gpuLabel(value) : value]),
+        ]),
+      };
     },
   );
   const set = filters.filter(({ value }) => value !== "");

@@ -1,8 +1,9 @@
 // The fields in which the reader sets the limits.
-import { core, gpusWith, valuesOn } from "report/data.js";
+import { core, gpuLabel, gpusWith, valuesOn } from "report/data.js";
 import { fill, h } from "report/dom.js";
 import { listed } from "report/format.js";
 import { budgetText, currentLimits, parseBudget, parsePercent, percentText } from "report/limits.js";
+import { measureName } from "report/parts.js";
 import { choose, remember } from "report/state.js";
 
 // Text that cannot be read is marked, and the last good limit stays.
@@ -32,14 +33,16 @@ function budgetFields(limits, apply) {
     const onclick = () => choose({ budget: budgetText(bytes), measure: "deflated" });
     return h(
       "button",
-      { type: "button", id: `preset-${name}`, title: `${title}: ${budgetText(bytes)}, deflated`, onclick },
+      { type: "button", id: `preset-${name}`, title: `${title}: ${budgetText(bytes)}, compressed`, onclick },
       budgetText(bytes),
     );
   };
   const measure = h(
     "select",
     { id: "limit-measure", onchange: () => apply({ measure: measure.value }) },
-    ["shipped", "deflated"].map((name) => h("option", { selected: name === limits.measure }, name)),
+    ["shipped", "deflated"].map((name) =>
+      h("option", { value: name, selected: name === limits.measure }, measureName(name)),
+    ),
   );
   const hint = "Write a size such as 800 MB or 1 GiB.";
   return [
@@ -79,13 +82,14 @@ function slowdownFields(limits, apply) {
 }
 
 // Ticking nothing sets no limit.
-function checklist({ name, title, options, chosen, describe, apply }) {
+function checklist({ name, title, options, chosen, label = String, describe, apply }) {
   const summary = h("summary", { id: `limit-${name}` });
   const boxes = options.map((value) =>
     h("input", { type: "checkbox", value, checked: chosen.includes(value) }),
   );
   const ticked = () => boxes.filter((box) => box.checked).map((box) => box.value);
-  const summarise = () => fill(summary, h("span.unseen", `${title}: `), listed(ticked(), 2) || "any");
+  const summarise = () =>
+    fill(summary, h("span.unseen", `${title}: `), listed(ticked().map(label), 2) || "any");
   const onchange = () => {
     summarise();
     apply({ [name]: ticked().length > 0 ? ticked() : "" });
@@ -96,7 +100,7 @@ function checklist({ name, title, options, chosen, describe, apply }) {
     summary.focus();
   };
   const items = boxes.map((box) =>
-    h("label", box, box.value, describe && h("span.muted", describe(box.value))),
+    h("label", box, label(box.value), describe && h("span.muted", describe(box.value))),
   );
   const list = h(
     "details.checklist",
@@ -118,7 +122,7 @@ export function limitsForm(update) {
     remember(changes);
     update();
   };
-  const describe = (sm) => (core.gpu_models[sm] ?? []).slice(0, 3).join(", ");
+  const describe = (sm) => (core.gpu_models[sm] ?? []).slice(1, 4).join(", ");
   const axisList = (axis) =>
     checklist({
       name: `only.${axis}`,
@@ -137,6 +141,7 @@ export function limitsForm(update) {
       title: "Target GPUs",
       options: core.offered_gpus,
       chosen: limits.gpus,
+      label: gpuLabel,
       describe,
       apply,
     }),

@@ -1,9 +1,9 @@
 // Where the bytes go: all cells side by side, and one cell against its baseline.
 import { stackedBars } from "report/charts.js";
-import { baselineOf, builtCells, loadDetails } from "report/data.js";
+import { baselineOf, builtCells, gpuLabel, loadDetails } from "report/data.js";
 import { h } from "report/dom.js";
 import { formatByteChange, formatBytes, naturally } from "report/format.js";
-import { distinct, sortedBy, sum } from "report/lists.js";
+import { distinct, leastBy, sortedBy, sum } from "report/lists.js";
 import {
   axisPickers,
   bytesColumn,
@@ -13,6 +13,7 @@ import {
   controls,
   explanation,
   figure,
+  link,
   namedCell,
   picker,
   shortLabel,
@@ -32,6 +33,9 @@ const splits = {
   section: (file) => Object.entries(file.bytes_by_section),
   file: (file) => [[file.name, file.bytes]],
 };
+
+const splitName = (split) => (split === "SM" ? "GPU" : split);
+const partName = (split, part) => (split === "SM" ? gpuLabel(part) : part);
 
 function bytesBy(split, files) {
   const totals = new Map();
@@ -53,7 +57,7 @@ function seriesOf(split, rows) {
     rows.map((row) => row.totals),
   );
   const small = split === "section" && parts.length > mostSections + 1 ? parts.splice(mostSections) : [];
-  const series = parts.map((part) => [part, (row) => row.totals.get(part) ?? 0]);
+  const series = parts.map((part) => [partName(split, part), (row) => row.totals.get(part) ?? 0]);
   if (small.length > 0)
     series.push(["all others", (row) => sum(small.map((part) => row.totals.get(part) ?? 0))]);
   return series;
@@ -61,7 +65,7 @@ function seriesOf(split, rows) {
 
 function bars(split, rows, series) {
   return stackedBars(
-    `Shipped bytes by ${split}. The table has the same figures.`,
+    `Shipped bytes by ${splitName(split)}. The table has the same figures.`,
     "MB",
     rows.map((row) => ({ label: shortLabel(row.cell), href: linkTo("bytes", { cell: row.cell.id }) })),
     series.map(([name, bytesOf]) => ({
@@ -72,12 +76,35 @@ function bars(split, rows, series) {
   );
 }
 
+function keyFigures(cells, detailsOf) {
+  const [smallest, largest] = [1, -1].map((sign) => leastBy(cells, (cell) => sign * cell.shipped_bytes));
+  const { files } = detailsOf(smallest);
+  const share = (bytes) => `${Math.round((100 * bytes) / smallest.shipped_bytes)}%`;
+  const libraries = [...bytesBy("library", files)];
+  const [library, libraryBytes] = libraries.length > 1 ? leastBy(libraries, ([, bytes]) => -bytes) : [];
+  const gpuBytes = sum(
+    [...bytesBy("SM", files)].filter(([sm]) => sm.startsWith("sm_")).map(([, bytes]) => bytes),
+  );
+  const named = (word, cell) =>
+    figure(formatBytes(cell.shipped_bytes), [
+      `${word}: `,
+      link("bytes", { cell: cell.id }, shortLabel(cell)),
+    ]);
+  return h(
+    "div.figures",
+    named("smallest", smallest),
+    largest !== smallest && named("largest", largest),
+    library && figure(share(libraryBytes), `of the smallest is ${library}`),
+    gpuBytes > 0 && figure(share(gpuBytes), "of the smallest is GPU code"),
+  );
+}
+
 export async function renderSize() {
   const detailsOf = await loadDetails();
   const split = picker(
     "by",
     "Split by",
-    ["library", "SM", "section"].map((name) => [name, name]),
+    ["library", "SM", "section"].map((name) => [name, splitName(name)]),
   );
   const chosen = axisPickers(builtCells);
   const rows = chosen.cells.map((cell) => ({ cell, totals: bytesBy(split.value, detailsOf(cell).files) }));
@@ -86,24 +113,25 @@ export async function renderSize() {
   const columns = [
     cellColumn((row) => row.cell, "bytes"),
     bytesColumn("Shipped", (row) => row.cell.shipped_bytes),
-    bytesColumn("Deflated", (row) => row.cell.deflated_bytes),
+    bytesColumn("Compressed", (row) => row.cell.deflated_bytes),
     ...(hasInstalled ? [bytesColumn("Installed", ({ cell }) => cell.size.installed_bytes)] : []),
     changeColumn("Against baseline", ({ cell }) => baselineOf(cell) && cell.size.increase_bytes, "–"),
     ...series.map(([name, bytesOf]) => bytesColumn(name, bytesOf)),
   ];
   return [
     h("h2", "Where the bytes go"),
+    rows.length > 0 && keyFigures(chosen.cells, detailsOf),
+    controls(split.element, chosen.elements),
+    rows.length > 0 && h("div.card", bars(split.value, rows.slice(0, mostBars), series)),
+    rows.length > mostBars &&
+      explanation(`The chart shows the first ${mostBars} cells; the table has them all.`),
     explanation(
-      "Shipped is every file that the build needs; deflated is the same, compressed as in a wheel. A library that is linked statically counts under the payload. ",
+      "Shipped is every file that the build needs; compressed is their size in a wheel. A static library counts under the file that it is linked into. ",
       rows.some(({ cell }) => cell.size.dependency_bytes !== undefined) &&
         "Here NVIDIA's shared libraries come as dependencies, so only the installed size counts them. ",
       split.value === "SM" && "What is not GPU code counts under host. ",
       "Open a cell to see what changed against its baseline.",
     ),
-    controls(split.element, chosen.elements),
-    rows.length > 0 && h("div.card", bars(split.value, rows.slice(0, mostBars), series)),
-    rows.length > mostBars &&
-      explanation(`The chart shows the first ${mostBars} cells; the table has them all.`),
     table({ id: "size", title: "sizes", columns, rows }),
   ];
 }
@@ -111,7 +139,10 @@ export async function renderSize() {
 function changeTable(split, own, baseline) {
   const [after, before] = [own, baseline ?? []].map((files) => bytesBy(split, files));
   const bytesIn = (totals) => (part) => totals.get(part) ?? 0;
-  const columns = [textColumn(split, (part) => part, "name"), bytesColumn("This cell", bytesIn(after))];
+  const columns = [
+    textColumn(splitName(split), (part) => partName(split, part), "name"),
+    bytesColumn("This cell", bytesIn(after)),
+  ];
   if (baseline) {
     columns.push(
       bytesColumn("Baseline", bytesIn(before)),
@@ -120,7 +151,7 @@ function changeTable(split, own, baseline) {
   }
   return tableSection({
     id: `bytes-by-${split}`,
-    title: `By ${split}`,
+    title: `By ${splitName(split)}`,
     columns,
     rows: partsOf(split, [after, before]),
   });
@@ -142,7 +173,7 @@ export async function renderBytes() {
     h(
       "div.figures",
       figure(formatBytes(cell.shipped_bytes), "shipped"),
-      figure(formatBytes(cell.deflated_bytes), "deflated"),
+      figure(formatBytes(cell.deflated_bytes), "compressed"),
       cell.size.installed_bytes !== undefined && figure(formatBytes(cell.size.installed_bytes), "installed"),
       baseline &&
         figure(formatByteChange(cell.shipped_bytes - baseline.shipped_bytes), [

@@ -1,11 +1,11 @@
-// The first screen's chart: size against time, or with no timings, against lost kernels.
+// The first screen's chart: size against time.
 import { axis, chart, colours, legend, plain } from "report/charts.js";
 import { core, isBuilt } from "report/data.js";
 import { h } from "report/dom.js";
 import { countOf, formatBytes, formatInterval, listed, shortened } from "report/format.js";
 import { boxAround, placeLabels } from "report/labels.js";
 import { distinct, groupBy } from "report/lists.js";
-import { explanation, shortLabel, verdictText } from "report/parts.js";
+import { explanation, measureName, shortLabel, verdictText } from "report/parts.js";
 import { linkTo } from "report/state.js";
 
 const height = 310;
@@ -20,26 +20,15 @@ function timeScale(advice) {
   const against = listed([...gpusByCell].map(([cell, gpus]) => `${cell.label} on ${listed(gpus)}`));
   const worst = advice.references.size > 1 ? " Each build stands at its worst GPU." : "";
   return {
-    name: "time",
     title: "Time over the suite",
     ticks: { tickformat: "+~r", ticksuffix: "%", labelalias: { "+0%": "0%" } },
     y: ({ time }) => time && percent(time.ratio),
     ends: ({ time }) => [percent(time.low), percent(time.high)],
     text: ({ time }) => `time ${formatInterval(time)}`,
     limit: percent(1 + advice.limits.slowdown),
-    caption: `Time is against ${against}, with ${core.confidence} intervals.${worst}`,
+    caption: `Times are compared with ${against}. Bars are ${core.confidence} intervals.${worst}`,
   };
 }
-
-const lostScale = {
-  name: "lost kernels",
-  title: "Lost kernels",
-  ticks: { tickformat: ",d" },
-  y: (each) => each.lost,
-  ends: (each) => [each.lost, each.lost],
-  text: (each) => `${countOf(each.lost, "kernel")} lost`,
-  caption: "Nothing was timed, so this says nothing about speed.",
-};
 
 function padded(values, share, leastSpan) {
   const [low, high] = [Math.min(...values), Math.max(...values)];
@@ -51,7 +40,6 @@ const kinds = [
   { name: "ruled out", glyph: "✖", marker: { symbol: "x", size: 9, color: colours.red } },
   { name: "meets the limits", glyph: "●", marker: { size: 10, color: colours.blue } },
   { name: "ship", glyph: "★", marker: { symbol: "star", size: 17, color: colours.green } },
-  { name: "smallest", glyph: "★", marker: { symbol: "star", size: 17, color: colours.blue } },
 ];
 
 function pointTraces(points, scale, advice) {
@@ -69,7 +57,6 @@ function pointTraces(points, scale, advice) {
       x: own.map(megabytes),
       y: own.map(scale.y),
       error_y: {
-        visible: scale !== lostScale,
         array: own.map((each) => scale.ends(each)[1] - scale.y(each)),
         arrayminus: own.map((each) => scale.y(each) - scale.ends(each)[0]),
         color: marker.color,
@@ -105,9 +92,7 @@ function annotations(points, scale, advice, { xRange, yRange, width }) {
         { left: right, right, top, bottom },
       ];
     }),
-    scale.limit === undefined
-      ? []
-      : [boxAround([0, row(scale.limit)], across, 0), boxAround([across, row(scale.limit) - 8], 60, 8)],
+    [boxAround([0, row(scale.limit)], across, 0), boxAround([across, row(scale.limit) - 8], 60, 8)],
   ];
   const labels = worthNaming(points, advice).map((each) => ({
     each,
@@ -137,7 +122,7 @@ function figure(points, scale, advice, width) {
   const sizes = points.map(megabytes);
   const showsBudget = budget < 2 * Math.max(...sizes);
   const xRange = padded(showsBudget ? [...sizes, budget] : sizes, 0.08, Math.max(...sizes) / 10);
-  const yRange = padded([0, scale.limit ?? 4, ...points.flatMap(scale.ends)], 0.18, 1);
+  const yRange = padded([0, scale.limit, ...points.flatMap(scale.ends)], 0.18, 1);
   const frontier = {
     mode: "lines",
     line: { shape: "hv", color: colours.grey, width: 1.5 },
@@ -147,15 +132,13 @@ function figure(points, scale, advice, width) {
   };
   const shapes = [
     showsBudget && limitLine("budget", { x0: budget, x1: budget, yref: "paper", y0: 0, y1: 1 }),
-    scale.limit !== undefined &&
-      limitLine("tolerated", { y0: scale.limit, y1: scale.limit, xref: "paper", x0: 0, x1: 1 }),
+    limitLine("your limit", { y0: scale.limit, y1: scale.limit, xref: "paper", x0: 0, x1: 1 }),
   ];
   return {
     traces: [frontier, ...pointTraces(points, scale, advice)],
     layout: {
       margin,
-
-      xaxis: axis(`MB, ${advice.limits.measure}`, { range: xRange, tickformat: ",~r" }),
+      xaxis: axis(`MB, ${measureName(advice.limits.measure)}`, { range: xRange, tickformat: ",~r" }),
       yaxis: axis(scale.title, { range: yRange, ...scale.ticks }),
       shapes: shapes.filter(Boolean),
       annotations: annotations(points, scale, advice, { xRange, yRange, width }),
@@ -164,21 +147,18 @@ function figure(points, scale, advice, width) {
 }
 
 export function tradeOff(advice) {
-  const scale = advice.references.size > 0 ? timeScale(advice) : lostScale;
+  const scale = timeScale(advice);
   const built = advice.assessed.filter(({ cell }) => isBuilt(cell));
   const points = built.filter((each) => scale.y(each) !== undefined);
   if (points.length === 0) return null;
-  const title = `Size against ${scale.name}`;
+  const title = "Size against time";
   const absent = built.length - points.length;
   return h(
     "div.card",
     h("h3", title),
     legend([
-      ...kinds
-        .filter(({ name }) => name !== (scale === lostScale ? "ship" : "smallest"))
-        .map(({ name, glyph, marker }) => [name, marker.color, glyph])
-        .reverse(),
-      ...(advice.frontier.length > 1 ? [["Pareto frontier", colours.grey, "━"]] : []),
+      ...kinds.map(({ name, glyph, marker }) => [name, marker.color, glyph]).reverse(),
+      ...(advice.frontier.length > 1 ? [["nothing is both smaller and faster", colours.grey, "━"]] : []),
     ]),
     chart(`${title}. The table of builds has the same figures.`, height, (width) =>
       figure(points, scale, advice, width),
@@ -186,7 +166,7 @@ export function tradeOff(advice) {
     explanation(
       "Lower left is better. ",
       scale.caption,
-      absent > 0 && ` Not measured, so not shown: ${countOf(absent, "build")}.`,
+      absent > 0 && ` Not timed, so not shown: ${countOf(absent, "build")}.`,
     ),
   );
 }
