@@ -7,6 +7,7 @@ import { explanation, link, measureName, muted, shortLabel, verdictText } from "
 
 const mostRows = 12;
 const mostColumns = 5;
+const longestBarRem = 5;
 
 // The link modes stand side by side, or else the last axis that has few values.
 function columnAxis(cells) {
@@ -28,7 +29,7 @@ function bar(each, first, longest, advice) {
     { title },
     link("cell", { cell: cell.id }, each === advice.ship && "★ ", size),
     lost > 0 && h("span.loss", ` ${formatCount(lost)} lost`),
-    h("div.bar", { style: `width: ${(100 * bytes) / longest}%` }),
+    h("div.bar", { style: `width: ${(longestBarRem * bytes) / longest}rem` }),
   );
 }
 
@@ -53,7 +54,7 @@ export function costs(advice) {
   const key = (kind, text) => h(`span.${kind}`, h("span.bar"), ` ${text}`);
   return h(
     "div.card",
-    h("h3", `What each choice costs, ${measureName(advice.limits.measure)}`),
+    h("h3", `What each choice costs in ${measureName(advice.limits.measure)} size`),
     h(
       "p.legend",
       h("span", "★ smallest"),
