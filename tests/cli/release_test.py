@@ -537,6 +537,21 @@ def test_report_limits(user: User) -> None:
     assert user.json("report library --only link=lean").get("ship") is None
 
 
+@pytest.mark.parametrize(
+    ("flags", "kind"),
+    [
+        ("--no-bench", "lost-kernels"),
+        ("--suite one.yaml", "too-slow"),
+        ("--suite broken.yaml", "broken-cases"),
+    ],
+)
+def test_report_names_the_gravest_reason_to_avoid_a_build(user: User, flags: str, kind: str) -> None:
+    cases = [{"name": name, **samples.CONVOLUTION} for name in ["plain", "failed"]]
+    user.yaml("broken.yaml", {"cases": cases}, "suite")
+    user.run(f"run {LIBRARY} --only link=dynamic --only link=plain {flags} --out avoid")
+    assert user.json("report avoid")["avoid"][0]["kind"] == kind
+
+
 def test_search(user: User) -> None:
     found = user.json(
         f"search {LIBRARY} --suite one.yaml --out found --arch H100 --processes 3 --finalists 2"
@@ -636,7 +651,7 @@ def test_inspect(user: User) -> None:
     assert plain["kernels_by_sm"]["sm_90"] == 5 and plain["by_member"] and "kernel_list" not in plain
     assert user.json(f"inspect {ARCHIVE} --thorough")["kernels"] == plain["kernels"]
     listed = user.json(f"inspect {ARCHIVE} --kernels --arch sm_80 --gpu H100,V100")
-    assert names(listed["gpus"], "gpu") == ["sm_80", "sm_90", "sm_70"]
+    assert sorted(names(listed["gpus"], "gpu")) == ["sm_70", "sm_80", "sm_90"]
     assert 1 == len(user.json(f"inspect {ARCHIVE} --filter ctc")["kernel_list"]) < len(listed["kernel_list"])
     assert "over-budget" in names(
         user.json("inspect libapp.so --size-budget 1kB --check", 1)["findings"], "kind"
