@@ -4,9 +4,11 @@
 
 # Unpacked packages are stored under this number. Raise it when a row wants more of a package that is fetched already.
 layout: 1
-debian_releases: [bullseye, bookworm, trixie, forky]
+# Oldest first, each with its CUDA.
+debian_releases: {bullseye: 11.2.2, bookworm: 11.8.0, trixie: 12.4.1, forky: null}
 nvidia_url: https://developer.download.nvidia.com/compute/
 conda_releases: [cuda-libraries, cuda-libraries-dev, cuda-compiler, cuda-command-line-tools]
+pip_release: cuda-toolkit
 
 # A line under `packages` is a group. A version that lacks a group which is not `required` does without it.
 #   apt:   wildcards. The first package gives the toolkit's version.
@@ -17,6 +19,7 @@ libraries:
     licence: NVIDIA CUDA Toolkit End User License Agreement
     shared: [libcudart, libcupti, libnvvm]
     archives: [libcudart_static.a, libcudadevrt.a, libculibos.a]
+    in_manifests: ">=11.4"
     packages:
       apt:
         - {names: [nvidia-cuda-dev], required: true}
@@ -47,9 +50,11 @@ libraries:
     licence: NVIDIA cuDNN Software License Agreement
     prefix: cudnn
     version: {functions: [cudnnGetVersion, "cudnn*VersionCheck"], majors: [7, 11], wide_from: 9000}
+    oldest_gpu: {sm_75: ">=9.11"}
     shared: [libcudnn]
     parts: ["libcudnn_*"]
     drop: ["libcudnn_*"]
+    subsets: {cuDNN JIT: [graph, engines_runtime_compiled]}
     archives: ["libcudnn*.a"]
     # Up to 8.2.
     sole_archive: libcudnn_static.a
@@ -59,6 +64,7 @@ libraries:
       needs: [cublas, nvrtc]
       flags: {-lz: ">=8.3"}
       toolkit_archives: [libculibos.a]
+    in_manifests: ">=8.5"
     packages:
       conda: # alternatives
         - {names: [libcudnn-dev, libcudnn]}

@@ -1,8 +1,10 @@
 #include "model/nvidia_libraries.hpp"
 
+#include "model/arch.hpp"
 #include "model/library_name.hpp"
 #include "model/link_mode.hpp"
 #include "support/assets.hpp"
+#include "support/version.hpp"
 #include "support/yaml.hpp"
 
 namespace matrix::inline model {
@@ -46,16 +48,17 @@ LibraryLink read_library_link(const YamlNode& node) {
 }
 
 PackageGroup read_package_group(const YamlNode& node) {
-  node.allow_keys({"names", "role", "required"});
+  node.allow_keys({"names", "role", "required", "programs"});
   const auto role = node.find("role");
   return {node.at("names").texts(), role ? role->choice<PackageRole>() : PackageRole::base,
-          flag_under(node, "required")};
+          flag_under(node, "required"), flag_under(node, "programs")};
 }
 
 NvidiaLibrary read_library_row(const YamlField& row, const YamlNode& rows) {
   const YamlNode& node = row.value;
-  node.allow_keys({"title", "component", "licence", "open_source", "prefix", "version", "headers", "shared",
-                   "parts", "opened", "separate", "drop", "archives", "sole_archive", "link", "packages"});
+  node.allow_keys({"title", "component", "licence", "open_source", "prefix", "version", "oldest_gpu",
+                   "headers", "shared", "parts", "opened", "separate", "drop", "subsets", "archives",
+                   "sole_archive", "link", "in_manifests", "packages"});
   NvidiaLibrary library{.name = row.key.text(),
                         .title = node.at("title").text(),
                         .licence = text_under(node, "licence"),
@@ -68,10 +71,17 @@ NvidiaLibrary read_library_row(const YamlField& row, const YamlNode& rows) {
                         .separate = flag_under(node, "separate"),
                         .drop = list_under(node, "drop"),
                         .archives = list_under(node, "archives"),
-                        .sole_archive = text_under(node, "sole_archive")};
+                        .sole_archive = text_under(node, "sole_archive"),
+                        .in_manifests = text_under(node, "in_manifests")};
   if (const auto component = node.find("component")) library.component = component->text();
   if (library.licence.empty()) library.licence = rows.at(library.component).at("licence").text();
   if (const auto version = node.find("version")) library.version = read_version_reading(*version);
+  if (const auto oldest = node.find("oldest_gpu")) {
+    for (const auto& [gpu, versions] : oldest->fields()) library.oldest_gpu[gpu.text()] = versions.text();
+  }
+  if (const auto subsets = node.find("subsets")) {
+    for (const auto& [title, parts] : subsets->fields()) library.subsets[title.text()] = parts.texts();
+  }
   if (const auto link = node.find("link")) {
     library.link = read_library_link(*link);
     if (library.shared.empty() || library.archives.empty() || library.link->cmake.empty())
@@ -89,8 +99,14 @@ NvidiaLibrary read_library_row(const YamlField& row, const YamlNode& rows) {
 
 LibraryTable read_library_table() {
   const YamlNode root = read_yaml(asset(library_file));
-  LibraryTable table{root.at("layout").text(), root.at("debian_releases").texts(),
-                     root.at("nvidia_url").text(), list_under(root, "conda_releases")};
+  LibraryTable table{root.at("layout").text(),
+                     {},
+                     root.at("nvidia_url").text(),
+                     list_under(root, "conda_releases"),
+                     text_under(root, "pip_release")};
+  const YamlNode releases = root.at("debian_releases");
+  for (const auto& [name, cuda] : releases.fields())
+    table.debian_releases.push_back({name.text(), cuda.is_null() ? "" : cuda.text()});
   const YamlNode rows = root.at("libraries");
   for (const auto& row : rows.fields()) table.libraries.push_back(read_library_row(row, rows));
   return table;
@@ -129,6 +145,15 @@ bool NvidiaLibrary::has_file(const std::string& file_name) const {
 
 bool NvidiaLibrary::on_request() const {
   return link && !LinkProfile().has(name);
+}
+
+int NvidiaLibrary::oldest_sm(const std::string& component_version) const {
+  int sm = 0;
+  for (const auto& [gpu, versions] : oldest_gpu) {
+    if (!component_version.empty() && version_in_range(Version::of(component_version), versions))
+      sm = std::max(sm, parse_arch(gpu).sm);
+  }
+  return sm;
 }
 
 const LibraryTable& library_table() {

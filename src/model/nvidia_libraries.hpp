@@ -22,6 +22,8 @@ struct PackageGroup {
   PackageRole role = PackageRole::base;
   // Without this group, the registry does not have the version.
   bool required = false;
+  // It holds programs that a build runs, so a cross build takes them from this machine's build of it.
+  bool programs = false;
 };
 
 // How the version is read from a constant in the library's code.
@@ -61,6 +63,8 @@ struct NvidiaLibrary {
   // Of its public functions, and after "lib" of its files. With one, it is recognised in binaries.
   std::string prefix;
   VersionReading version;
+  // The oldest GPU ("sm_75") that it runs on, and the range of the component's versions for which that holds.
+  std::map<std::string, std::string> oldest_gpu;
   // Wildcards for what is in include/, where that is not named like the toolkit's own headers.
   std::vector<std::string> headers;
   // The stems that go on a dynamic link line. The first needs the others.
@@ -73,12 +77,16 @@ struct NvidiaLibrary {
   bool separate = false;
   // The stems that `drop` may name. After a final `*`, the rest of a stem is its name.
   std::vector<std::string> drop;
+  // NVIDIA's smaller packages of it, by title. Each has the same files, but of the parts only these.
+  std::map<std::string, std::vector<std::string>> subsets;
   // Wildcards, in link order. Without the first, it has no static form.
   std::vector<std::string> archives;
   // Where this one exists it is the whole library, and any others repeat its members.
   std::string sole_archive;
   // Only a library with this has a link mode.
   std::optional<LibraryLink> link;
+  // For a component: the range of its versions that NVIDIA's manifests list.
+  std::string in_manifests;
   // By registry.
   std::map<std::string, std::vector<PackageGroup>> packages;
 
@@ -89,14 +97,25 @@ struct NvidiaLibrary {
   bool has_file(const std::string& file_name) const;
   // Whether a cell has it only where its project uses it, or a link profile names it.
   bool on_request() const;
+  // The SM that a GPU needs for that version of the component; 0 where the library sets no limit.
+  int oldest_sm(const std::string& component_version) const;
+};
+
+struct DebianRelease {
+  std::string name;
+  // Empty until it is released.
+  std::string cuda;
 };
 
 struct LibraryTable {
   std::string layout;
-  std::vector<std::string> debian_releases;
+  // Oldest first.
+  std::vector<DebianRelease> debian_releases;
   std::string nvidia_url;
   // The conda packages whose dependencies give the versions in an update such as 12.9.1.
   std::vector<std::string> conda_releases;
+  // The Python package whose requirements do the same.
+  std::string pip_release;
   std::vector<NvidiaLibrary> libraries;
 };
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "model/coverage.hpp"
+#include "model/cpu.hpp"
 #include "model/gates.hpp"
 #include "model/link_mode.hpp"
 #include "model/problem.hpp"
@@ -44,6 +45,8 @@ struct Provenance {
   // Relative to results.json.
   std::string log;
   std::string reproduce;
+  // Set only for a cell that was cross-built.
+  std::optional<Cpu> cpu;
 };
 
 struct CellResult {

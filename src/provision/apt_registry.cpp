@@ -107,7 +107,7 @@ class AptRegistry final : public Registry {
     if (component != plan::Component::cuda) return offers;
     const std::string base = mirror();
     for (const auto& release : library_table().debian_releases) {
-      const auto index = package_index(base, release);
+      const auto index = package_index(base, release.name);
       if (const auto offer = toolkit_in(parse_index(index.value_or("")))) offers.push_back(*offer);
     }
     return offers;
