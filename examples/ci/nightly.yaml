@@ -15,8 +15,7 @@ gates:
   lost_kernels: [T4, A100]
   growth: 1%
   slowdown: 5%
-    if_noisy: warn
-
+  if_noisy: warn
   wrong_values: true
 
 # Only for `matrix run --executor slurm`, as in the scrontab.
