@@ -161,10 +161,12 @@ void prefer_gpu_name(std::string_view typed) {
 
 bool cubin_runs_on(Arch cubin, Arch gpu) {
   if (cubin.suffix == 'a') return cubin.sm == gpu.sm;
-  // The Tegra chips' cubins run on those chips alone.
-  const bool tegra = cubin.sm == 32 || cubin.sm == 53 || cubin.sm == 62 || cubin.sm == 72 || cubin.sm == 87 ||
-                     cubin.sm == 101;
-  return tegra ? cubin.sm == gpu.sm : cubin.major() == gpu.major() && cubin.sm <= gpu.sm;
+  // NVIDIA supports no binary compatibility between a Tegra chip and any other, in either direction.
+  const auto is_tegra = [](Arch arch) {
+    return std::ranges::count(std::array{32, 53, 62, 72, 87, 101, 110}, arch.sm) > 0;
+  };
+  if (is_tegra(cubin) || is_tegra(gpu)) return cubin.sm == gpu.sm;
+  return cubin.major() == gpu.major() && cubin.sm <= gpu.sm;
 }
 
 bool ptx_runs_on(Arch ptx, Arch gpu) {

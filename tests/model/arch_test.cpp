@@ -49,6 +49,17 @@ TEST(Arch, ACubinRunsWithinItsMajorVersion) {
   EXPECT_TRUE(cubin_runs_on({100, 'f'}, {103}));
 }
 
+TEST(Arch, ATegraChipRunsOnlyItsOwnCubins) {
+  for (const auto& [desktop, tegra] :
+       {std::pair(50, 53), {61, 62}, {70, 72}, {80, 87}, {86, 87}, {100, 101}}) {
+    EXPECT_FALSE(cubin_runs_on({desktop}, {tegra})) << desktop;
+    EXPECT_TRUE(cubin_runs_on({tegra}, {tegra})) << tegra;
+    EXPECT_TRUE(ptx_runs_on({desktop}, {tegra})) << desktop;
+  }
+  EXPECT_FALSE(cubin_runs_on({100, 'f'}, {101}));
+  EXPECT_TRUE(cubin_runs_on({120}, {121}));
+}
+
 TEST(Arch, PtxRunsOnLaterGpusUnlessItHasASuffix) {
   EXPECT_TRUE(ptx_runs_on({70}, {120}));
   EXPECT_FALSE(ptx_runs_on({90}, {89}));
