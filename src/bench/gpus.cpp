@@ -2,6 +2,11 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <set>
+
+#include <dlfcn.h>
+#include <fmt/ranges.h>
+#include <spdlog/spdlog.h>
 
 #include "model/arch.hpp"
 #include "support/error.hpp"
@@ -100,6 +105,52 @@ std::vector<GpuDevice> visible_devices(const std::vector<std::string>& names,
   return devices;
 }
 
+// The UUIDs of the GPUs that CUDA shows this process, in its order; nothing if it does not say. This makes no
+// context, so it takes no GPU memory.
+std::optional<std::vector<std::string>> uuids_from_cuda() {
+  // The driver starts threads, so it is never unloaded.
+  void* const driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
+  if (driver == nullptr) return std::nullopt;
+  const auto init = reinterpret_cast<int (*)(unsigned)>(dlsym(driver, "cuInit"));
+  const auto get_count = reinterpret_cast<int (*)(int*)>(dlsym(driver, "cuDeviceGetCount"));
+  const auto get_device = reinterpret_cast<int (*)(int*, int)>(dlsym(driver, "cuDeviceGet"));
+  const auto get_uuid = reinterpret_cast<int (*)(void*, int)>(dlsym(driver, "cuDeviceGetUuid"));
+  if (init == nullptr || get_count == nullptr || get_device == nullptr || get_uuid == nullptr)
+    return std::nullopt;
+  int count = 0;
+  if (init(0) != 0 || get_count(&count) != 0) return std::nullopt;
+  std::vector<std::string> uuids;
+  for (int ordinal = 0; ordinal < count; ++ordinal) {
+    int device = 0;
+    std::array<unsigned char, 16> bytes{};
+    if (get_device(&device, ordinal) != 0 || get_uuid(bytes.data(), device) != 0) return std::nullopt;
+    std::string uuid = fmt::format("GPU-{:02x}", fmt::join(bytes, ""));
+    for (const size_t dash : {12U, 17U, 22U, 27U}) uuid.insert(dash, "-");
+    uuids.push_back(std::move(uuid));
+  }
+  return uuids;
+}
+
+// nvidia-smi numbers GPUs by their place on the bus. CUDA puts the fastest first, by a rule of its own, so
+// where the models differ only CUDA can say which GPU a number means.
+std::vector<std::string> in_cudas_order(std::vector<std::string> names, const std::vector<ListedGpu>& gpus) {
+  const auto is_like_first = [&](const ListedGpu& gpu) {
+    return gpu.whole.gpu.name == gpus[0].whole.gpu.name;
+  };
+  const auto is_number = [&](const std::string& name) {
+    return std::ranges::count(gpus, trim(name), &ListedGpu::index) > 0;
+  };
+  if (environment_variable("CUDA_DEVICE_ORDER") == "PCI_BUS_ID" || std::ranges::all_of(gpus, is_like_first) ||
+      std::ranges::none_of(names, is_number))
+    return names;
+  if (auto uuids = uuids_from_cuda()) return std::move(*uuids);
+  spdlog::warn(
+      "CUDA does not say how it numbers the GPUs, so nvidia-smi's numbers are used; to be sure, give UUIDs "
+      "in "
+      "CUDA_VISIBLE_DEVICES");
+  return names;
+}
+
 }  // namespace
 
 FoundGpus find_gpus() {
@@ -115,13 +166,25 @@ FoundGpus find_gpus() {
   add_slices(nvidia_smi({"-L"}).output, gpus);
   // Set and empty hides every GPU, so it is not the same as unset.
   const char* const allowed = std::getenv("CUDA_VISIBLE_DEVICES");
-  std::vector<std::string> names;
-  for (const ListedGpu& gpu : gpus) names.push_back(gpu.index);
-  FoundGpus found{visible_devices(allowed != nullptr ? split(allowed, ',') : names, gpus)};
+  std::vector<std::string> all;
+  for (const ListedGpu& gpu : gpus) all.push_back(gpu.index);
+  std::vector<std::string> names = in_cudas_order(allowed != nullptr ? split(allowed, ',') : all, gpus);
+  // Beside a GPU that is split by MIG, CUDA lists no other.
+  if (allowed == nullptr) names.insert(names.end(), all.begin(), all.end());
+  FoundGpus found{visible_devices(names, gpus)};
   if (found.devices.empty() && allowed != nullptr) {
     found.reason = fmt::format("CUDA_VISIBLE_DEVICES='{}' hides every GPU", allowed);
   }
   return found;
+}
+
+std::vector<GpuDevice> one_of_each_model(const std::vector<GpuDevice>& devices) {
+  std::set<std::string> models;
+  std::vector<GpuDevice> first;
+  for (const GpuDevice& device : devices) {
+    if (models.insert(device.gpu.name).second) first.push_back(device);
+  }
+  return first;
 }
 
 std::string why_cannot_run(const Gpu& gpu, const std::string& cuda_version) {

@@ -19,8 +19,11 @@ struct FoundGpus {
   std::string reason;
 };
 
-// The GPUs that nvidia-smi lists and CUDA_VISIBLE_DEVICES allows, in that variable's order.
+// The GPUs that nvidia-smi lists and CUDA_VISIBLE_DEVICES allows, in the order in which CUDA numbers them.
 FoundGpus find_gpus();
+
+// The first of each name.
+std::vector<GpuDevice> one_of_each_model(const std::vector<GpuDevice>& devices);
 
 // Why this GPU and its driver cannot run programs of that CUDA version; empty if they can.
 std::string why_cannot_run(const Gpu& gpu, const std::string& cuda_version);

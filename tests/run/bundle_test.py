@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from user_project import PROCESSES, ROOT, Project, wait_until
+from user_project import PROCESSES, ROOT, Project, uuid, wait_until
 
 
 def test_a_bundle_runs_alone_after_losing_its_permissions(project: Project) -> None:
@@ -53,14 +53,36 @@ def test_every_visible_gpu_works_at_once(project: Project) -> None:
     project.run("bundle m.yaml --out bundle")
     assert "no NVIDIA GPU" in project.run("bench bundle --out none", status=3)
     project.give_gpus("H100", "H100", "H100", "A100")
+    project.give_cuda_order(0, 1, 2, 3)
     (project.folder / "hold").touch()
-    driver = project.start("bench bundle --out timed", CUDA_VISIBLE_DEVICES="0,2,3")
+    run = project.start("bench bundle --out timed", CUDA_VISIBLE_DEVICES="0,2,3")
     wait_until(lambda: len(project.starts()) >= 3)
-    assert sorted(gpu for _, _, gpu, _ in project.starts()) == ["GPU-00", "GPU-22", "GPU-33"]
+    assert sorted(gpu for _, _, gpu, _ in project.starts()) == [uuid(0), uuid(2), uuid(3)]
     (project.folder / "hold").unlink()
-    project.finish(driver)
+    project.finish(run)
     project.assert_timed_once("timed", gpus=2)
     assert len({(group, gpu) for group, _, gpu, _ in project.starts()}) == 3 * 2
+
+
+@pytest.mark.parametrize(
+    ("variables", "timed_on"),
+    [
+        ({"CUDA_VISIBLE_DEVICES": "0"}, ["fast"]),
+        ({"CUDA_VISIBLE_DEVICES": "1"}, ["slow"]),
+        ({}, ["fast", "slow"]),
+        ({"CUDA_VISIBLE_DEVICES": "0", "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}, ["slow"]),
+        ({"CUDA_VISIBLE_DEVICES": uuid(0)}, ["slow"]),
+    ],
+)
+def test_gpus_are_numbered_as_cuda_numbers_them(
+    project: Project, variables: dict[str, str], timed_on: list[str]
+) -> None:
+    project.write_matrix(groups="a", gpu=True)
+    project.give_gpus("slow", "fast")
+    project.give_cuda_order(1, 0)
+    project.environment |= variables
+    project.run("run m.yaml --out out")
+    assert [run["gpu"]["name"] for run in project.cells("out")["a1"]["timings"]] == timed_on
 
 
 def test_a_driver_that_is_too_old_is_a_skip(project: Project) -> None:
@@ -121,11 +143,11 @@ def test_ctrl_c_ends_the_wait_for_a_locked_history(project: Project) -> None:
     history = project.folder / "history.sqlite"
     with contextlib.closing(sqlite3.connect(history)) as other_writer:
         other_writer.execute("BEGIN EXCLUSIVE")
-        driver = project.start("history history.sqlite")
-        open_files = Path(f"/proc/{driver.pid}/fd")
+        run = project.start("history history.sqlite")
+        open_files = Path(f"/proc/{run.pid}/fd")
         wait_until(lambda: str(history) in map(os.path.realpath, open_files.iterdir()))
-        driver.send_signal(signal.SIGINT)
-        assert driver.wait(timeout=20) == 130
+        run.send_signal(signal.SIGINT)
+        assert run.wait(timeout=20) == 130
 
 
 def test_a_shard_that_is_tried_again_no_longer_fails(project: Project) -> None:

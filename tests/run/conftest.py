@@ -12,5 +12,5 @@ def project(tmp_path: Path) -> Iterator[Project]:
     made = Project(folder)
     yield made
     (folder / "hold").unlink(missing_ok=True)
-    for driver in made.drivers:
-        driver.kill()
+    for process in made.processes:
+        process.kill()

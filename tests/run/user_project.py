@@ -34,6 +34,23 @@ project:
 """
 
 
+# A stand-in for NVIDIA's driver library, which numbers the GPUs in the order ORDER.
+LIBCUDA = """#include <stdlib.h>
+#include <string.h>
+static int order[] = {ORDER};
+static char* visible(void) { return getenv("CUDA_VISIBLE_DEVICES"); }
+int cuInit(unsigned flags) { return 0; }
+int cuDeviceGetCount(int* n) { *n = visible() ? (strlen(visible()) + 1) / 2 : sizeof order / sizeof(int); return 0; }
+int cuDeviceGet(int* device, int i) { *device = order[visible() ? visible()[2 * i] - '0' : i]; return 0; }
+int cuDeviceGetUuid(char* bytes, int device) { memset(bytes, 0xa0 + device, 16); return 0; }
+"""
+
+
+def uuid(index: int) -> str:
+    """Of the GPU that has this index in the stand-in for nvidia-smi."""
+    return "GPU-" + "-".join(f"a{index}" * count for count in [4, 2, 2, 2, 6])
+
+
 def wait_until(condition: Callable[[], object]) -> None:
     deadline = time.monotonic() + 90
     while not condition():
@@ -46,13 +63,14 @@ class Project:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.drivers: list[subprocess.Popen[str]] = []
+        self.processes: list[subprocess.Popen[str]] = []
         self.environment = os.environ | {
             "PROJECT": str(folder),
             "MATRIX_CACHE": str(folder / "store"),
             "PATH": f"{folder}/tools:{os.environ['PATH']}",
         }
-        self.environment.pop("CUDA_VISIBLE_DEVICES", None)
+        for variable in ["CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"]:
+            self.environment.pop(variable, None)
         self.write_program("source/bench.sh", BENCHMARK)
         self.give_gpus()
 
@@ -66,11 +84,19 @@ class Project:
         (self.folder / "m.yaml").write_text(PROJECT.format(groups=groups, gpu=gpu) + more)
 
     def give_gpus(self, *names: str) -> None:
-        rows = [f'echo "{i}, GPU-{i}{i}, {name}, 580.1, 1, 1, 1, 9.0"\n' for i, name in enumerate(names)]
+        rows = [f'echo "{i}, {uuid(i)}, {name}, 580.1, 1, 1, 1, 9.0"\n' for i, name in enumerate(names)]
         self.write_program("tools/nvidia-smi", '#!/bin/sh\n[ -z "$NO_DRIVER" ] || exit 0\n' + "".join(rows))
 
+    def give_cuda_order(self, *indices: int) -> None:
+        source = LIBCUDA.replace("ORDER", ", ".join(map(str, indices)))
+        library = self.folder / "tools/libcuda.so.1"
+        subprocess.run(
+            ["gcc", "-shared", "-fPIC", "-o", library, "-xc", "-"], input=source, text=True, check=True
+        )
+        self.environment["LD_LIBRARY_PATH"] = str(library.parent)
+
     def start(self, command: str, program: Path = MATRIX, **variables: str) -> subprocess.Popen[str]:
-        self.drivers.append(
+        self.processes.append(
             subprocess.Popen(
                 [program, *command.split()],
                 cwd=self.folder,
@@ -80,11 +106,11 @@ class Project:
                 text=True,
             )
         )
-        return self.drivers[-1]
+        return self.processes[-1]
 
-    def finish(self, driver: subprocess.Popen[str], status: int = 0) -> str:
-        output = driver.communicate(timeout=180)[0]
-        assert driver.returncode == status, output
+    def finish(self, process: subprocess.Popen[str], status: int = 0) -> str:
+        output = process.communicate(timeout=180)[0]
+        assert process.returncode == status, output
         return output
 
     def run(self, command: str, status: int = 0, program: Path = MATRIX, **variables: str) -> str:
