@@ -11,7 +11,7 @@ namespace {
 // Each goes to sbatch under the same name.
 const std::vector<std::string> sbatch_keys = {"partition", "gres", "constraint", "account", "qos", "mem"};
 
-// The driver finds its jobs, counts their attempts and reads their logs through these.
+// Through these, matrix finds its jobs, counts their attempts and reads their logs.
 const std::vector<std::string> reserved_options = {"array",    "job-name",  "output",  "error",
                                                    "wait",     "wrap",      "requeue", "chdir",
                                                    "clusters", "test-only", "quiet"};
@@ -32,10 +32,16 @@ std::string parse_time_limit(const std::string& typed) {
 }
 
 std::string parse_option(const std::string& typed) {
-  if (!typed.starts_with("--") || typed.size() == 2 || contains(typed.substr(0, typed.find('=')), " "))
+  if (!typed.starts_with("--") || typed.size() == 2 || typed[2] == '=' ||
+      contains(typed.substr(0, typed.find('=')), " "))
     throw InputError("write each option of sbatch in its long form, as one word: --cpus-per-task=4");
   const std::string name = typed.substr(2, typed.find('=') - 2);
-  if (std::ranges::count(reserved_options, name) > 0) throw InputError("matrix keeps --{} to itself", name);
+  for (const std::string& reserved : reserved_options) {
+    // sbatch takes any start of an option's name for the whole.
+    if (!reserved.starts_with(name)) continue;
+    throw InputError("--{} cannot be used: matrix would lose track of its jobs{}", reserved,
+                     reserved == "clusters" ? "; to use another cluster, set SLURM_CLUSTERS" : "");
+  }
   return typed;
 }
 

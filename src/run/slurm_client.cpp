@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "support/error.hpp"
+#include "support/files.hpp"
 #include "support/process.hpp"
 #include "support/strings.hpp"
 #include "support/version.hpp"
@@ -13,8 +14,8 @@ namespace matrix::run {
 namespace {
 
 // Without the variables by which a user's profile could hide our jobs or change what the commands do, and
-// those that belong to a job that the driver itself runs in.
-Command slurm_command(std::vector<std::string> arguments) {
+// those that belong to a job that matrix itself runs in.
+Command slurm_command(const std::string& cluster, std::vector<std::string> arguments) {
   constexpr std::array hidden{"SQUEUE_",       "SCANCEL_",     "SBATCH_WAIT=",         "SBATCH_ARRAY_INX=",
                               "SBATCH_ERROR=", "SLURM_ARRAY_", "CUDA_VISIBLE_DEVICES="};
   Command command{.arguments = std::move(arguments), .timeout_seconds = 180};
@@ -23,6 +24,9 @@ Command slurm_command(std::vector<std::string> arguments) {
     if (std::ranges::any_of(hidden, [&](const char* start) { return variable.starts_with(start); }))
       command.environment[std::string(variable.substr(0, variable.find('=')))] = "";
   }
+  // All four commands read SLURM_CLUSTERS, but only sbatch reads SBATCH_CLUSTERS.
+  command.environment["SLURM_CLUSTERS"] = cluster;
+  command.environment["SBATCH_CLUSTERS"] = "";
   return command;
 }
 
@@ -37,8 +41,8 @@ bool mentions(const std::string& text, std::initializer_list<const char*> phrase
   return std::ranges::any_of(phrases, [&](const char* phrase) { return contains(lower(text), phrase); });
 }
 
-bool cancel(const std::string& which) {
-  Command command = slurm_command({"scancel", fmt::format("--user={}", getuid()), which});
+bool cancel(const std::string& cluster, const std::string& which) {
+  Command command = slurm_command(cluster, {"scancel", fmt::format("--user={}", getuid()), which});
   command.uninterruptible = true;
   const ProcessResult result = run_process(command);
   if (!result.ok()) spdlog::warn("'scancel {}' {}: {}", which, result.ending(), trim(result.errors));
@@ -47,21 +51,33 @@ bool cancel(const std::string& which) {
 
 }  // namespace
 
-size_t slurm_array_limit() {
+std::string chosen_cluster() {
+  // Where both are set, sbatch obeys the first.
+  for (const char* variable : {"SLURM_CLUSTERS", "SBATCH_CLUSTERS"}) {
+    const auto value = environment_variable(variable);
+    if (!value) continue;
+    if (contains(*value, ",") || lower(*value) == "all")
+      throw InputError("{}={}: a run's jobs must all go to one cluster; name only one", variable, *value);
+    return *value;
+  }
+  return "";
+}
+
+size_t slurm_array_limit(const std::string& cluster) {
   for (const char* program : {"sbatch", "squeue", "scancel", "scontrol"}) {
     if (!find_program(program))
       throw EnvironmentError(
           "--executor slurm needs {} on the PATH; run it on a machine that can submit jobs", program);
   }
-  const std::string settings = output_of(slurm_command({"scontrol", "show", "config"}));
+  const std::string settings = output_of(slurm_command(cluster, {"scontrol", "show", "config"}));
   constexpr size_t slurms_default = 1001;
   const size_t size = number_after(settings, "\nMaxArraySize").value_or(slurms_default);
   return std::min(size, number_after(settings, "max_array_tasks").value_or(size));
 }
 
-SbatchAnswer submit_array(const ArrayRequest& request) {
+SbatchAnswer submit_array(const std::string& cluster, const ArrayRequest& request) {
   using enum SbatchAnswer::Kind;
-  // Slurm's own requeueing has no bound that a user can set, so the driver does the retrying.
+  // Slurm's own requeueing has no bound that a user can set, so matrix does the retrying.
   std::vector<std::string> arguments = {"sbatch", "--parsable", "--no-requeue", "--nodes=1", "--ntasks=1"};
   arguments.insert(arguments.end(), request.options.begin(), request.options.end());
   arguments.insert(arguments.end(),
@@ -69,7 +85,7 @@ SbatchAnswer submit_array(const ArrayRequest& request) {
                     fmt::format("--output=logs/{}-{}.log", request.name, request.tasks > 0 ? "%a" : "0")});
   if (request.tasks > 0) arguments.push_back(fmt::format("--array=0-{}", request.tasks - 1));
   arguments.push_back(request.script);
-  Command command = slurm_command(std::move(arguments));
+  Command command = slurm_command(cluster, std::move(arguments));
   // Cut off half way, it could still create jobs after the clean-up has looked for them.
   command.uninterruptible = true;
   spdlog::debug("{}", shell_join(command.arguments));
@@ -89,9 +105,9 @@ bool QueueEntry::ended() const {
   return std::ranges::count(endings, state) > 0;
 }
 
-SlurmQueue read_queue(const std::vector<std::string>& names) {
-  Command command = slurm_command({"squeue", "--noheader", "--all", "--array", "--states=all",
-                                   fmt::format("--user={}", getuid()), "--format=%j|%K|%i|%T|%r"});
+SlurmQueue read_queue(const std::string& cluster, const std::vector<std::string>& names) {
+  Command command = slurm_command(cluster, {"squeue", "--noheader", "--all", "--array", "--states=all",
+                                            fmt::format("--user={}", getuid()), "--format=%j|%K|%i|%T|%r"});
   // An argument can be only so long, and listing the user's other jobs too does no harm.
   constexpr size_t most_names = 1000;
   if (names.size() <= most_names)
@@ -108,12 +124,12 @@ SlurmQueue read_queue(const std::vector<std::string>& names) {
   return queue;
 }
 
-bool cancel_array(const std::string& name) {
-  return cancel("--name=" + name);
+bool cancel_array(const std::string& cluster, const std::string& name) {
+  return cancel(cluster, "--name=" + name);
 }
 
-void cancel_task(const QueueEntry& entry) {
-  cancel(entry.id);
+void cancel_task(const std::string& cluster, const QueueEntry& entry) {
+  cancel(cluster, entry.id);
 }
 
 }  // namespace matrix::run

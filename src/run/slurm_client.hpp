@@ -1,4 +1,5 @@
-// Slurm's commands, as far as the executor needs them. None of them asks the accounting database.
+// Slurm's commands, as far as the executor needs them. Each takes the cluster's name, which is empty for the
+// local one. Only for another cluster does Slurm ask the accounting database.
 #pragma once
 
 #include <filesystem>
@@ -9,9 +10,12 @@
 
 namespace matrix::run {
 
+// The cluster to which the user's own sbatch would submit. Throws InputError if that may be one of several.
+std::string chosen_cluster();
+
 // The most tasks in one job array; 0 where arrays are turned off. Throws EnvironmentError if Slurm does not
 // answer.
-size_t slurm_array_limit();
+size_t slurm_array_limit(const std::string& cluster);
 
 struct ArrayRequest {
   // Unique, since the array is found again by it.
@@ -30,11 +34,11 @@ struct SbatchAnswer {
   enum class Kind { submitted, unknown, later, refused };
 
   Kind kind = Kind::submitted;
-  // The job's id, or Slurm's complaint.
+  // The job's id, or Slurm's error.
   std::string text;
 };
 
-SbatchAnswer submit_array(const ArrayRequest& request);
+SbatchAnswer submit_array(const std::string& cluster, const ArrayRequest& request);
 
 struct QueueEntry {
   std::string id;
@@ -49,10 +53,10 @@ struct QueueEntry {
 using SlurmQueue = std::map<std::pair<std::string, size_t>, QueueEntry>;
 
 // One call, however many arrays. Throws EnvironmentError if Slurm does not answer.
-SlurmQueue read_queue(const std::vector<std::string>& names);
+SlurmQueue read_queue(const std::string& cluster, const std::vector<std::string>& names);
 
 // Works after Ctrl-C too. Warns, and returns false, if Slurm does not answer.
-bool cancel_array(const std::string& name);
-void cancel_task(const QueueEntry& entry);
+bool cancel_array(const std::string& cluster, const std::string& name);
+void cancel_task(const std::string& cluster, const QueueEntry& entry);
 
 }  // namespace matrix::run

@@ -1,8 +1,9 @@
-// What a driver must know to take up another's jobs: slurm/ledger.json. Field names are the JSON keys.
+// What a run must know to resume another's jobs: slurm/ledger.json. Field names are the JSON keys.
 #pragma once
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -31,7 +32,7 @@ struct SlurmLedger {
   int format = 1;
   // Names the run's folder, and begins the name of each of its arrays.
   std::string name;
-  // Of the build and the classes; a driver with another starts afresh.
+  // Of the build and the classes; a run with another one starts again.
   std::string fingerprint;
   std::string created;
   // Seconds since 1970, from which the deadline counts; 0 before the first submission and after Ctrl-C.
@@ -39,6 +40,8 @@ struct SlurmLedger {
   bool finished = false;
   std::vector<std::string> arrays;
   std::vector<SlurmJob> jobs;
+  // Where the jobs are; empty for the local cluster. Older ledgers do not say.
+  std::optional<std::string> cluster;
 };
 
 }  // namespace matrix::run

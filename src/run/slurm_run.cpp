@@ -88,14 +88,16 @@ std::vector<SlurmJob> plan_slurm_jobs(const Results& results, const plan::SlurmS
 
 SlurmRun::SlurmRun(plan::SlurmSpec spec, const fs::path& output_folder)
     : spec_(std::move(spec)),
-      array_limit_(slurm_array_limit()),
+      cluster_(chosen_cluster()),
+      array_limit_(slurm_array_limit(cluster_)),
       folder_(made(output_folder / "slurm")),
       lock_(folder_ / "lock", O_RDWR | O_CREAT) {
   // Some cluster file systems have no locks, and that must not stop the run.
   if (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-    throw EnvironmentError("another matrix is at work in {}; wait for it, or name another --out",
+    throw EnvironmentError("another matrix run is using {}; wait for it, or name another --out",
                            output_folder.string());
   ledger_ = read_ledger(folder_ / ledger_name);
+  if (!ledger_.cluster) ledger_.cluster = cluster_;
 }
 
 void SlurmRun::save() {
@@ -110,12 +112,13 @@ void SlurmRun::start_or_resume(const Build& build, const Suite& suite, const ben
   for (const plan::GpuClass& each : spec_.classes)
     settings += fmt::format("\n{} {} {}", each.name, each.jobs, shell_join(each.options));
   const std::string fingerprint = sha256(writer.fingerprint() + settings);
-  if (!ledger_.finished && ledger_.fingerprint == fingerprint) {
-    spdlog::info("taking up the Slurm jobs of the run begun at {}", ledger_.created);
+  if (!ledger_.finished && ledger_.fingerprint == fingerprint && ledger_.cluster == cluster_) {
+    spdlog::info("resuming the Slurm jobs of the run that started at {}", ledger_.created);
   } else {
     if (!ledger_.finished) {
-      spdlog::warn("the unfinished run of {} had other cells or classes; cancelling its jobs",
-                   ledger_.created);
+      spdlog::warn(
+          "the unfinished run of {} had other cells, other classes or another cluster; cancelling its jobs",
+          ledger_.created);
       if (!cancel_queued_jobs(ledger_))
         throw EnvironmentError("the jobs of the unfinished run could not be cancelled");
     }
@@ -124,7 +127,8 @@ void SlurmRun::start_or_resume(const Build& build, const Suite& suite, const ben
     ledger_ = {.name = fmt::format("matrix-{:08x}", std::random_device()()),
                .fingerprint = fingerprint,
                .created = build.results.created,
-               .jobs = plan_slurm_jobs(build.results, spec_)};
+               .jobs = plan_slurm_jobs(build.results, spec_),
+               .cluster = cluster_};
     save();
   }
   const fs::path bundle = folder_ / ledger_.name / "bundle";

@@ -10,14 +10,14 @@ namespace matrix::run {
 
 class SlurmRun {
  public:
-  // Before the build: fails if Slurm does not answer, or if another driver is at work in that folder.
+  // Before the build: fails if Slurm does not answer, or if another run is using that folder.
   SlurmRun(plan::SlurmSpec spec, const fs::path& output_folder);
 
-  // Adds the timings to the build's results. Takes up the jobs of a driver that left the same build
+  // Adds the timings to the build's results. Resumes the jobs of a run that left the same build
   // unfinished.
   void time(Build& build, const Suite& suite, const bench::BenchOptions& options);
 
-  // Once the results are safe: the next run in this folder starts afresh. False if a job was given up.
+  // Once the results are safe: the next run in this folder starts from nothing. False if a job was given up.
   bool finish();
 
  private:
@@ -25,6 +25,7 @@ class SlurmRun {
   void save();
 
   plan::SlurmSpec spec_;
+  std::string cluster_;
   size_t array_limit_;
   fs::path folder_;
   FileDescriptor lock_;

@@ -1,7 +1,7 @@
 // A job is done when its file of results exists, whatever Slurm says, and each shard of each class has just
 // one such file, which is replaced whole. So no accounting is needed, and no retry can count twice.
 //
-// An array's name goes into the ledger before sbatch is called, and jobs are looked up by name. So a driver
+// An array's name goes into the ledger before sbatch is called, and jobs are looked up by name. So a run
 // that is killed at any point, or whose sbatch gets no answer, leaves enough to find what was submitted.
 #include "run/slurm_watch.hpp"
 
@@ -24,10 +24,10 @@ using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
 constexpr double first_pause_seconds = 2;
-// For how many of the longest pauses Slurm may stay silent, or turn away a single job.
+// For how many of the longest pauses Slurm may stay silent, or refuse a single job.
 constexpr double patience = 30;
 
-// The time since a state of affairs was first seen.
+// The time since it was first read.
 class Stopwatch {
  public:
   double seconds() {
@@ -53,6 +53,7 @@ class Watch {
       : ledger_(ledger),
         settings_(settings),
         spec_(settings.spec),
+        cluster_(ledger.cluster.value_or("")),
         progress_("Slurm jobs", ledger.jobs.size(), Progress::Unit::items) {}
 
   void run() {
@@ -87,7 +88,7 @@ class Watch {
   // What Slurm has shown of its limits on a class's submissions.
   struct Throttle {
     size_t batch = std::numeric_limits<size_t>::max();
-    Stopwatch turned_away;
+    Stopwatch refused_for;
   };
 
   size_t count(JobState state) const {
@@ -103,12 +104,12 @@ class Watch {
     const std::vector<std::string> names = queued_arrays(ledger_);
     SlurmQueue queue;
     try {
-      if (!names.empty()) queue = read_queue(names);
+      if (!names.empty()) queue = read_queue(cluster_, names);
       silence_ = {};
     } catch (const EnvironmentError& error) {
       if (silence_.seconds() > patience * spec_.poll_seconds)
-        throw EnvironmentError(
-            "{}\nThe jobs were left as they are; run the same command to take them up again", error.what());
+        throw EnvironmentError("{}\nThe jobs were left as they are; run the same command to resume them",
+                               error.what());
       spdlog::warn("Slurm does not answer; trying again: {}", trim(last_lines(error.what(), 1)));
       return false;
     }
@@ -130,14 +131,14 @@ class Watch {
 
   void follow(SlurmJob& job, const QueueEntry* entry) {
     if (entry != nullptr && contains(entry->reason, "requeued held") && !entry->ended()) {
-      cancel_task(*entry);
+      cancel_task(cluster_, *entry);
       end_attempt(job, "could not be launched", true);
     } else if (entry != nullptr && !entry->ended()) {
       const bool has_reason = entry->state == "PENDING" && entry->reason != "None";
       ++state_counts_[lower(entry->state) + (has_reason ? " (" + entry->reason + ")" : "")];
       missing_.erase(&job);
     } else if (entry != nullptr && entry->state != "COMPLETED") {
-      const std::string said = entry->state == "FAILED" ? last_words(job) : "";
+      const std::string said = entry->state == "FAILED" ? last_log_line(job) : "";
       // More of the same time or memory would end the same way.
       end_attempt(job, "ended as " + entry->state + (said.empty() ? "" : " (" + said + ")"),
                   entry->state != "TIMEOUT" && entry->state != "OUT_OF_MEMORY");
@@ -152,10 +153,10 @@ class Watch {
     return settings_.folder / "logs" / fmt::format("{}-{}.log", job.array, job.task);
   }
 
-  std::string last_words(const SlurmJob& job) const {
+  std::string last_log_line(const SlurmJob& job) const {
     if (!fs::exists(log_of(job))) return "it wrote no log; is --out on a file system that the nodes share?";
     const std::string said(trim(last_lines(read_file(log_of(job)), 1)));
-    // Results are shared, so they name no folder of this machine; and Slurm's own last words add only a time.
+    // Results are shared, so they name no folder of this machine; and Slurm's own last line adds only a time.
     return said.starts_with("slurmstepd") ? "" : replace_all(said, settings_.folder.string() + "/", "");
   }
 
@@ -202,7 +203,7 @@ class Watch {
       const SbatchAnswer answer = submit(gpu_class, rest.first(size));
       if (answer.kind == SbatchAnswer::Kind::submitted) {
         spdlog::info("{}: submitted {} as job {}", gpu_class.name, count_of(size, "shard"), answer.text);
-        throttle.turned_away = {};
+        throttle.refused_for = {};
         queued += size;
         rest = rest.subspan(size);
         continue;
@@ -213,9 +214,9 @@ class Watch {
       ledger_.arrays.pop_back();
       throttle.batch = std::max<size_t>(size / 2, 1);
       // Room comes when one of our own jobs ends, or perhaps when one of the user's others does.
-      if (count(JobState::queued) > 0 || size > 1) throttle.turned_away = {};
+      if (count(JobState::queued) > 0 || size > 1) throttle.refused_for = {};
       if (answer.kind == SbatchAnswer::Kind::later &&
-          throttle.turned_away.seconds() < patience * spec_.poll_seconds)
+          throttle.refused_for.seconds() < patience * spec_.poll_seconds)
         return;
       for (SlurmJob* job : rest)
         std::tie(job->state, job->ending) =
@@ -236,22 +237,24 @@ class Watch {
       shards.push_back(job->shard);
     }
     const fs::path script = settings_.folder / "scripts" / (name + ".sh");
+    // Slurm numbers the GPUs in CUDA_VISIBLE_DEVICES by their place on the bus, which is not CUDA's default.
     write_file(script,
-               fmt::format("#!/bin/sh\nset -e\ncd {}\nset -- {}\nshift \"${{SLURM_ARRAY_TASK_ID:-0}}\"\n"
+               fmt::format("#!/bin/sh\nset -e\nexport CUDA_DEVICE_ORDER=PCI_BUS_ID\ncd {}\nset -- {}\nshift "
+                           "\"${{SLURM_ARRAY_TASK_ID:-0}}\"\n"
                            "exec bundle/bin/matrix bench bundle --shard \"$1/{}\" --processes {} --part "
                            "\"parts/{}-$1.json\"\n",
                            shell_quote(settings_.folder.string()), fmt::join(shards, " "), jobs[0]->shards,
                            settings_.processes, gpu_class.name));
     settings_.save_ledger();
-    return submit_array(
-        {name, settings_.array_limit > 0 ? jobs.size() : 0, gpu_class.options, settings_.folder, script});
+    return submit_array(cluster_, {name, settings_.array_limit > 0 ? jobs.size() : 0, gpu_class.options,
+                                   settings_.folder, script});
   }
 
   void show_progress() {
     progress_.set(count(JobState::done) + count(JobState::abandoned));
     std::string line =
         fmt::format("{} of {} done", count(JobState::done), count_of(ledger_.jobs.size(), "Slurm job"));
-    for (const auto& [doing, jobs] : state_counts_) line += fmt::format(", {} {}", jobs, doing);
+    for (const auto& [state, jobs] : state_counts_) line += fmt::format(", {} {}", jobs, state);
     if (const size_t lost = count(JobState::abandoned); lost > 0) line += fmt::format(", {} given up", lost);
     if (line != std::exchange(shown_, line)) spdlog::info("{}", line);
   }
@@ -259,6 +262,7 @@ class Watch {
   SlurmLedger& ledger_;
   const WatchSettings& settings_;
   const plan::SlurmSpec& spec_;
+  std::string cluster_;
   Progress progress_;
   Stopwatch silence_;
   std::map<const SlurmJob*, Stopwatch> missing_;
@@ -286,7 +290,9 @@ void watch_jobs(SlurmLedger& ledger, const WatchSettings& settings) {
 }
 
 bool cancel_queued_jobs(const SlurmLedger& ledger) {
-  return std::ranges::all_of(queued_arrays(ledger), cancel_array);
+  return std::ranges::all_of(queued_arrays(ledger), [&](const std::string& name) {
+    return cancel_array(ledger.cluster.value_or(""), name);
+  });
 }
 
 }  // namespace matrix::run

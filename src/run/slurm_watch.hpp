@@ -21,7 +21,7 @@ struct WatchSettings {
 
 fs::path part_file(const fs::path& folder, const SlurmJob& job);
 
-// On Ctrl-C it cancels its jobs, and throws Interrupted. Any other error leaves them for the next driver.
+// On Ctrl-C it cancels its jobs, and throws Interrupted. Any other error leaves them for the next run.
 void watch_jobs(SlurmLedger& ledger, const WatchSettings& settings);
 
 // False if some may still be in the queue.

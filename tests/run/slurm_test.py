@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Iterator
 
 import pytest
-from user_project import PROCESSES, ROOT, Project, wait_until
+from user_project import PROCESSES, ROOT, Project, uuid, wait_until
 
 RUN = "run m.yaml --executor slurm --out out"
 QUICK = "slurm: {poll: 200ms, time: 5min, account: team}\n"
@@ -50,17 +50,17 @@ def jobs_of(project: Project, field: str = "%T") -> list[str]:
 
 
 def start_held(project: Project, jobs: int) -> subprocess.Popen[str]:
-    """Gives the driver once that many jobs are in the middle of their benchmarks."""
+    """Gives the run once that many jobs are in the middle of their benchmarks."""
     (project.folder / "hold").touch()
-    driver = project.start(RUN)
-    wait_until(lambda: len(project.starts()) >= jobs or driver.poll() is not None)
-    assert driver.poll() is None, driver.communicate()[0]
-    return driver
+    run = project.start(RUN)
+    wait_until(lambda: len(project.starts()) >= jobs or run.poll() is not None)
+    assert run.poll() is None, run.communicate()[0]
+    return run
 
 
 def test_cancelled_preempted_and_lost_jobs_are_retried(project: Project) -> None:
     project.write_matrix("slurm: {poll: 200ms, gres: 'gpu:2'}")
-    driver = start_held(project, 3)
+    run = start_held(project, 3)
     jobs = [line.split() for line in jobs_of(project, "%N %i")]
     assert [node for node, _ in jobs] == ["n1", "n1", "n2"]
     slurm("scontrol", "update", "NodeName=n2", "State=DOWN", "Reason=test")
@@ -71,16 +71,16 @@ def test_cancelled_preempted_and_lost_jobs_are_retried(project: Project) -> None
     wait_until(lambda: len(jobs_of(project)) >= 6)
     slurm("scontrol", "update", "NodeName=n2", "State=RESUME")
     (project.folder / "hold").unlink()
-    output = project.finish(driver)
+    output = project.finish(run)
     for ending in ["CANCELLED", "PREEMPTED", "NODE_FAIL"]:
         assert f"ended as {ending}; trying again" in output
     project.assert_timed_once("out")
 
 
-def test_a_killed_driver_is_taken_up_without_submitting_twice(project: Project) -> None:
+def test_a_killed_run_is_resumed_without_submitting_twice(project: Project) -> None:
     project.write_matrix(QUICK)
     first = start_held(project, 3)
-    assert "another matrix is at work" in project.run(RUN, status=3)
+    assert "another matrix run is using" in project.run(RUN, status=3)
     first.kill()
     first.wait()
     second = project.start(RUN, SQUEUE_PARTITION="urgent")
@@ -96,9 +96,9 @@ def test_a_killed_driver_is_taken_up_without_submitting_twice(project: Project) 
 def test_ctrl_c_cancels_its_own_jobs_alone(project: Project) -> None:
     project.write_matrix(QUICK, groups="a")
     other = slurm("sbatch", "--parsable", "--hold", "--output=/dev/null", "--wrap=true").strip()
-    driver = start_held(project, 1)
-    driver.send_signal(signal.SIGINT)
-    project.finish(driver, status=130)
+    run = start_held(project, 1)
+    run.send_signal(signal.SIGINT)
+    project.finish(run, status=130)
     wait_until(lambda: jobs_of(project) == ["CANCELLED"])
     assert slurm("squeue", "--noheader", f"--job={other}", "--format=%T") == "PENDING\n"
     slurm("scancel", other)
@@ -195,11 +195,63 @@ exit 1
     project.assert_timed_once("out", cells=2)
 
 
+def give_cluster_names(project: Project) -> None:
+    """Slurm finds other clusters through its accounting database, which the private one lacks. So these
+    stand-ins note the cluster that each command would ask, and then ask the private one."""
+    for program in ["sbatch", "squeue", "scancel", "scontrol"]:
+        otherwise = "${SBATCH_CLUSTERS:-local}" if program == "sbatch" else "local"
+        project.write_program(
+            f"tools/{program}",
+            f"""#!/bin/sh
+echo "{program} ${{SLURM_CLUSTERS:-{otherwise}}}" >>"$PROJECT/asked"
+unset SLURM_CLUSTERS SBATCH_CLUSTERS
+exec {shutil.which(program)} "$@"
+""",
+        )
+
+
+def test_jobs_are_followed_and_cancelled_on_the_cluster_that_got_them(project: Project) -> None:
+    give_cluster_names(project)
+    asked = project.folder / "asked"
+    project.write_matrix("slurm: {poll: 200ms, options: --hold}", groups="a")
+    first = project.start(RUN, SBATCH_CLUSTERS="far")
+    assert any("1 pending" in line for line in first.stdout)
+    first.kill()
+    first.wait()
+    assert set(asked.read_text().splitlines()) == {"scontrol far", "sbatch far", "squeue far"}
+    asked.unlink()
+    project.write_matrix(QUICK, groups="a")
+    project.run(RUN)
+    project.assert_timed_once("out", cells=2)
+    assert [line for line in asked.read_text().splitlines() if "far" in line] == ["scancel far"]
+
+
+@pytest.mark.parametrize("variable", ["SBATCH_CLUSTERS", "SLURM_CLUSTERS"])
+@pytest.mark.parametrize("value", ["a,b", "all"])
+def test_several_clusters_are_refused_before_any_work(project: Project, variable: str, value: str) -> None:
+    project.write_matrix(QUICK)
+    project.environment[variable] = value
+    assert f"{variable}={value}: " in project.run(RUN, status=2)
+    assert not (project.folder / "store").exists()
+
+
+def test_a_job_counts_gpus_as_slurm_does(project: Project) -> None:
+    project.write_matrix(QUICK, groups="a", gpu=True)
+    project.give_gpus("slow", "fast")
+    project.give_cuda_order(1, 0)
+    project.run(RUN)
+    assert {gpu for _, _, gpu, _ in project.starts()} == {uuid(0)}
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
         ("{partiton: gpu}", "did you mean 'partition'"),
-        ("{options: --array=1-3}", "keeps --array"),
+        ("{options: --array=1-3}", "--array cannot be used"),
+        ("{options: --cluster=other}", "set SLURM_CLUSTERS"),
+        ("{options: --clusters=other}", "set SLURM_CLUSTERS"),
+        ("{options: --clust=other}", "set SLURM_CLUSTERS"),
+        ("{options: --test}", "--test-only cannot be used"),
         ("{time: soon}", "duration"),
         ("{classes: {a/b: {}}}", "a class needs a name"),
     ],
