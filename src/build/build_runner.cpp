@@ -28,7 +28,7 @@ std::string host_compiler() {
   for (const char* name : {"g++", "c++", "x86_64-conda-linux-gnu-g++", "clang++"}) {
     if (find_program(name)) return name;
   }
-  throw plan::Unavailable("this machine has no C++ compiler; install g++, or start a Docker engine");
+  throw plan::Unavailable("this machine has no C++ compiler; install g++, Docker or Podman");
 }
 
 void expand_compiler(std::vector<std::string>& arguments, const std::string& compiler) {

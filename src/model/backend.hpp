@@ -11,7 +11,7 @@ namespace matrix::inline model {
 
 struct Job {
   Command command;
-  // What the job touches besides the store and the driver's own files, which it can always read.
+  // What the job touches besides the store and matrix's own files, which it can always read.
   std::vector<std::filesystem::path> readable;
   std::vector<std::filesystem::path> writable;
   // The UUID ("GPU-…") of the one GPU that the job sees; empty for none.
@@ -27,6 +27,11 @@ class Backend {
   // The image and its digest; empty on the host.
   virtual std::string image() const = 0;
   virtual ProcessResult run(const Job& job) const = 0;
+
+  // Why a job that uses the temporary folder and that GPU (empty for none) cannot run; empty if it can.
+  virtual std::string why_cannot_time(const std::string& /*gpu*/) const { return ""; }
+  // Whether the user asked for this backend, so that the host may not take its place.
+  virtual bool is_required() const { return true; }
 };
 
 class HostBackend final : public Backend {

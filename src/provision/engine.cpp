@@ -3,6 +3,7 @@
 #include <atomic>
 #include <random>
 
+#include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 #include <unistd.h>
 
@@ -12,9 +13,10 @@
 namespace matrix::provision {
 namespace {
 
-std::string last_line(const ProcessResult& result) {
-  const std::string line(trim(last_lines(trim(result.errors), 1)));
-  return line.empty() ? result.ending() : line;
+// As both engines decide it: only a first part with a dot or a port, or "localhost", is a registry.
+bool names_registry(const std::string& image) {
+  const size_t slash = image.find('/');
+  return slash != std::string::npos && (image.find_first_of(".:") < slash || image.starts_with("localhost/"));
 }
 
 Engine ask_engine(const std::string& program) {
@@ -28,13 +30,20 @@ Engine ask_engine(const std::string& program) {
   const bool podman = !text_at("/host/buildahVersion").empty();
   Engine engine{
       program, text_at(podman ? "/version/Version" : "/ServerVersion"), podman,
-      text_at("/host/security/rootless") == "true" || contains(text_at("/SecurityOptions"), "rootless")};
+      text_at("/host/security/rootless") == "true" || contains(text_at("/SecurityOptions"), "rootless"),
+      !podman || !text_at("/registries/search/0").empty()};
   if (result.ok() && !engine.version.empty()) return engine;
   const std::string cause = text_at("/ServerErrors/0");
-  throw plan::Unavailable("{} does not answer: {}", program, cause.empty() ? last_line(result) : cause);
+  throw plan::Unavailable("{} does not answer: {}", program, cause.empty() ? engine_error(result) : cause);
 }
 
 }  // namespace
+
+std::string engine_error(const ProcessResult& result) {
+  std::vector<std::string> lines = split(last_lines(trim(result.errors), 4), '\n');
+  std::erase_if(lines, [](const std::string& line) { return contains(line, " --help'"); });
+  return lines.empty() ? "it " + result.ending() : fmt::to_string(fmt::join(lines, "; "));
+}
 
 ProcessResult Engine::run(std::vector<std::string> arguments) const {
   arguments.insert(arguments.begin(), program);
@@ -58,9 +67,12 @@ std::string Engine::obtain_image(const std::string& image, bool offline) const {
     throw plan::Unavailable("the image {} is not on this machine; run 'matrix fetch' without --offline",
                             image);
   spdlog::info("pulling {}", image);
-  const auto pull = run({"pull", "--quiet", "--", image});
+  auto pull = run({"pull", "--quiet", "--", image});
+  // The name as typed comes first, since Podman may have an alias for it.
+  if (!pull.ok() && !has_default_registry && !names_registry(image))
+    pull = run({"pull", "--quiet", "--", "docker.io/" + image});
   if (const auto id = pull.ok() ? image_id(image) : std::nullopt) return *id;
-  const std::string cause = last_line(pull);
+  const std::string cause = engine_error(pull);
   if (!contains(cause, "manifest unknown") && !contains(cause, "not found"))
     throw plan::Unavailable("the image {} cannot be pulled: {}", image, cause);
   throw plan::Unavailable(
@@ -82,8 +94,8 @@ Engine find_engine() {
   for (const auto& program : named ? std::vector{*named} : std::vector<std::string>{"docker", "podman"}) {
     try {
       if (find_program(program)) return ask_engine(program);
-    } catch (const plan::Unavailable& silence) {
-      if (cause.empty()) cause = silence.what();
+    } catch (const plan::Unavailable& error) {
+      if (cause.empty()) cause = error.what();
     }
   }
   if (cause.empty()) cause = named ? *named + " is not installed" : "neither docker nor podman is installed";

@@ -33,8 +33,8 @@ std::vector<fs::path> names_below(const fs::path& folder) {
   return names;
 }
 
-// The libraries that this process loaded, but for the C library, which must be the node's own.
-std::vector<fs::path> driver_libraries() {
+// The libraries that this process loaded, except the C library, which must be the node's own.
+std::vector<fs::path> own_libraries() {
   std::vector<fs::path> loaded;
   dl_iterate_phdr(
       [](dl_phdr_info* object, size_t /*size*/, void* list) {
@@ -52,10 +52,10 @@ std::vector<fs::path> driver_libraries() {
   return loaded;
 }
 
-// In the layout of scripts/pack; the driver looks for its libraries in ../lib/matrix.
-void copy_driver(const fs::path& folder) {
+// In the layout of scripts/pack; matrix looks for its libraries in ../lib/matrix.
+void copy_program(const fs::path& folder) {
   copy_to("/proc/self/exe", folder / "bin/matrix");
-  for (const auto& library : driver_libraries()) copy_to(library, folder / "lib/matrix" / library.filename());
+  for (const auto& library : own_libraries()) copy_to(library, folder / "lib/matrix" / library.filename());
   const fs::path assets = asset(".");
   for (const auto& name : names_below(assets)) copy_to(assets / name, folder / "share/matrix" / name);
 }
@@ -72,7 +72,7 @@ void check_bundle_folder(const fs::path& folder) {
     for (const auto& entry : list_folder(folder)) {
       if (std::ranges::count(own, entry.filename().string()) > 0) continue;
       throw InputError(
-          "{} is no part of the bundle there, and replacing the bundle would lose it; move it, or name "
+          "{} is not part of the bundle there, and replacing the bundle would lose it; move it, or name "
           "another folder",
           entry.string());
     }
@@ -171,7 +171,7 @@ void BundleWriter::write(const fs::path& folder) const {
     copy_to(sources_[i], fresh / manifest_.files[i].path);
     progress.set(done += manifest_.files[i].bytes);
   }
-  copy_driver(fresh);
+  copy_program(fresh);
   if (!suite_.cases.empty()) write_file(fresh / bundled_suite_name, suite_yaml(suite_));
   write_outputs(build_, fresh);
   write_json(fresh / manifest_name, as_json(manifest_), -1);

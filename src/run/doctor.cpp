@@ -5,6 +5,7 @@
 #include "bench/gpus.hpp"
 #include "build/backends.hpp"
 #include "build/build_runner.hpp"
+#include "run/trial_image.hpp"
 #include "support/parallel.hpp"
 #include "support/units.hpp"
 
@@ -31,29 +32,29 @@ Check check_memory() {
   const bool ample = usable_memory_bytes() >= ample_memory;
   return {"memory", ample ? Health::ok : Health::limited,
           fmt::format("{}, {}", format_bytes(usable_memory_bytes()), count_of(usable_cores(), "core")),
-          ample ? "" : "a static link takes about 2 GB: add memory or swap, or keep to link=dynamic"};
+          ample ? "" : "a static link takes about 2 GB: add memory or swap, or use only link=dynamic"};
 }
 
-Check check_engine() {
+Check check_engine(std::optional<provision::Engine>& found) {
   try {
-    const provision::Engine engine = provision::find_engine();
+    const provision::Engine& engine = found.emplace(provision::find_engine());
     return {"engine", Health::ok,
             fmt::format("{} {}{}", engine.program, engine.version, engine.rootless ? ", rootless" : "")};
-  } catch (const plan::Unavailable& obstacle) {
-    const bool denied = contains(lower(obstacle.what()), "permission denied");
-    return {"engine", Health::limited, obstacle.what(),
+  } catch (const plan::Unavailable& error) {
+    const bool denied = contains(lower(error.what()), "permission denied");
+    return {"engine", Health::limited, error.what(),
             fmt::format("{}; until then cells are built on the host",
                         denied ? "join the group 'docker', or use rootless Docker or Podman"
                                : "install and start Docker or Podman")};
   }
 }
 
-Check check_compiler(Store& store, bool has_engine) {
+Check check_compiler(Store& store, bool builds_in_containers) {
   try {
     const HostBackend host;
     return {"host compiler", Health::ok, build::BuildRunner(store, host).compiler_version()};
   } catch (const EnvironmentError& error) {
-    return {"host compiler", has_engine ? Health::limited : Health::broken, error.what(),
+    return {"host compiler", builds_in_containers ? Health::limited : Health::broken, error.what(),
             "install g++, or name one in CXX"};
   }
 }
@@ -61,29 +62,47 @@ Check check_compiler(Store& store, bool has_engine) {
 void check_driver(const Gpu& gpu, std::vector<Check>& checks) {
   checks.push_back({"GPU", Health::ok, fmt::format("{} ({}), driver {}", gpu.name, gpu.sm, gpu.driver)});
   for (const std::string cuda : {"11.8", "12.8", "13.0"}) {
-    const std::string obstacle = bench::why_cannot_run(gpu, cuda);
-    checks.push_back(obstacle.empty() ? Check{"CUDA " + cuda, Health::ok, "runs on " + gpu.name}
-                                      : Check{"CUDA " + cuda, Health::limited, obstacle,
-                                              "update the driver, or time those cells on another GPU"});
+    const std::string problem = bench::why_cannot_run(gpu, cuda);
+    checks.push_back(problem.empty() ? Check{"CUDA " + cuda, Health::ok, "runs on " + gpu.name}
+                                     : Check{"CUDA " + cuda, Health::limited, problem,
+                                             "update the driver, or time those cells on another GPU"});
   }
 }
 
-Check check_pass_through(Store& store, const bench::GpuDevice& device, bool offline) {
-  std::string cause;
+// The trials that a run makes. Returns whether cells can be built in containers.
+bool check_containers(const provision::Engine& engine, Store& store,
+                      const std::vector<bench::GpuDevice>& devices, std::vector<Check>& checks) {
+  const auto add = [&](const std::string& name, const std::string& problem, const std::string& found,
+                       const std::string& remedy) {
+    checks.push_back(problem.empty() ? Check{name, Health::ok, found}
+                                     : Check{name, Health::limited, problem, remedy});
+    return problem.empty();
+  };
   try {
-    const auto chosen =
-        build::choose_backend({.choice = plan::BackendChoice::docker, .offline = offline}, store);
-    const auto result = chosen.backend->run(
-        {.command = {.arguments = {"nvidia-smi", "-L"}, .timeout_seconds = 60}, .gpu = device.uuid});
-    if (result.ok()) return {"GPU in containers", Health::ok, "a container sees " + device.gpu.name};
-    cause = "nvidia-smi " + result.ending();
+    const TrialImage image(engine);
+    const build::ContainerBackend backend(engine, "that doctor made", image.name(), store.root());
+    if (!add("store in containers", backend.why_cannot_build(store), "a container can use it",
+             "use an engine on this machine, and set MATRIX_CACHE to a folder that it can mount; until then "
+             "cells "
+             "are built on the host"))
+      return false;
+    if (!add("temporary folder in containers", backend.why_cannot_time(""), "a container can use it",
+             "set TMPDIR to a folder that the engine can mount, such as one in your home folder; until then "
+             "cells "
+             "are timed on the host"))
+      return true;
+    for (const bench::GpuDevice& device : devices) {
+      add("GPU in containers", backend.why_cannot_time(device.uuid), "a container sees " + device.gpu.name,
+          fmt::format(
+              "install the NVIDIA Container Toolkit and run '{}'; until then cells are timed on the host",
+              engine.podman ? "nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml"
+                            : "nvidia-ctk runtime configure --runtime=docker"));
+    }
+    return true;
   } catch (const EnvironmentError& error) {
-    cause = error.what();
+    return add("store in containers", fmt::format("not tried: {}", error.what()), "",
+               "'matrix fetch' makes the same trial, with the image that cells are built in");
   }
-  return {
-      "GPU in containers", Health::limited, cause,
-      "install the NVIDIA Container Toolkit and run 'nvidia-ctk runtime configure' (Podman: 'nvidia-ctk cdi "
-      "generate'), or pass --backend host"};
 }
 
 void check_sources(const Store& store, provision::NetworkOptions network, plan::Component component,
@@ -117,22 +136,19 @@ std::vector<Check> check_machine(const provision::NetworkOptions& network) {
   } catch (const EnvironmentError& error) {
     return {{"store", Health::broken, error.what(), "set MATRIX_CACHE to a folder that you can write"}};
   }
-  std::vector<Check> checks = {check_disk(*store), check_memory(), check_engine()};
-  const bool has_engine = checks.back().status == Health::ok;
-  checks.push_back(check_compiler(*store, has_engine));
-
+  std::optional<provision::Engine> engine;
+  std::vector<Check> checks = {check_disk(*store), check_memory(), check_engine(engine)};
   const bench::FoundGpus gpus = bench::find_gpus();
+  const std::vector<bench::GpuDevice> models = bench::one_of_each_model(gpus.devices);
+  const bool builds_in_containers = engine && check_containers(*engine, *store, models, checks);
+  checks.push_back(check_compiler(*store, builds_in_containers));
+
   if (gpus.devices.empty()) {
     checks.push_back(
         {"GPU", Health::limited, gpus.reason,
-         "sizes and coverage need none; for timings, take a 'matrix bundle' to a machine with one"});
+         "sizes and coverage need none; for timings, copy a 'matrix bundle' to a machine that has one"});
   }
-  std::set<std::string> models;
-  for (const auto& device : gpus.devices) {
-    if (models.insert(device.gpu.name).second) check_driver(device.gpu, checks);
-  }
-  if (has_engine && !gpus.devices.empty())
-    checks.push_back(check_pass_through(*store, gpus.devices.front(), network.offline));
+  for (const auto& device : models) check_driver(device.gpu, checks);
   for (const auto component : {plan::Component::cuda, plan::Component::cudnn})
     check_sources(*store, network, component, checks);
   return checks;

@@ -1,5 +1,5 @@
 // How timing is split. A cell's ratio holds only if its baseline took turns with it on one GPU, so a baseline
-// and its cells are never parted.
+// and its cells are never separated.
 #pragma once
 
 #include <string>

@@ -7,6 +7,15 @@
 
 namespace matrix::run {
 
+// Where to time what was built in `built_in`: there, or on the host if a container cannot use that GPU (a
+// UUID, or empty) or the temporary folder. That adds a notice, once. Throws Unavailable if the user asked for
+// containers.
+const Backend& timing_backend(const Backend& built_in, const std::string& gpu,
+                              std::vector<std::string>& notices);
+
+// Tries that before any cell is built, so that the user need not wait to learn of a problem.
+void try_timing(Build& build, const plan::MatrixFile& matrix);
+
 // Times the built cells on this machine's GPUs, one of each model, and judges them. Where there is none, each
 // cell says why.
 void time_build(Build& build, const Suite& suite, const bench::BenchOptions& options);

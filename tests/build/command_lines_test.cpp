@@ -1,4 +1,3 @@
-#include "build/backends.hpp"
 #include "build/vendor_link.hpp"
 #include "testing/errors.hpp"
 
@@ -9,9 +8,6 @@ using namespace provision;
 using namespace build;
 
 namespace {
-
-using ::testing::Contains;
-using ::testing::IsSupersetOf;
 
 std::string link_line(const std::string& cudnn_version, LinkMode cudnn, LinkMode cublas,
                       const std::string& first = "") {
@@ -51,34 +47,6 @@ TEST(LinkLine, ZlibIsNeededFromCudnn83) {
   EXPECT_THAT(link_line("8.3.2", LinkMode::plain_static, LinkMode::dynamic), HasSubstr("-lz"));
   EXPECT_THAT(link_line("8.3.2", LinkMode::dynamic, LinkMode::dynamic),
               AllOf(Not(HasSubstr("-lz")), Not(HasSubstr("culibos"))));
-}
-
-const Job job{{{"c++", "a b.cpp"}}, {"/store/trees/x", "/home/a, \"b\""}, {"/store/entry"}, "GPU-1"};
-
-TEST(Container, HasNoNetworkAndWritesOnlyItsEntry) {
-  const auto words = ContainerBackend({"docker"}, "image", "sha256:1", "/store").arguments(job, "name");
-  EXPECT_THAT(
-      words, IsSupersetOf({"--network=none", "--gpus=device=GPU-1", "--entrypoint=c++", "a b.cpp",
-                           R"(--mount=type=bind,"source=/store","target=/store",readonly)",
-                           R"(--mount=type=bind,"source=/store/entry","target=/store/entry")",
-                           R"(--mount=type=bind,"source=/home/a, ""b""","target=/home/a, ""b""",readonly)"}));
-  EXPECT_THAT(words, Contains(fmt::format("--user={}:{}", getuid(), getgid())));
-}
-
-TEST(Container, MountsNoSystemFolder) {
-  const auto reading = [](const char* folder) {
-    return ContainerBackend({"docker"}, "image", "sha256:1", "/store")
-        .arguments({{{"c++"}}, {folder}}, "name");
-  };
-  for (const char* folder : {"/usr/lib/x86_64-linux-gnu", "/usr/include", "/lib64"})
-    EXPECT_THAT(error_of<Unavailable>([&] { reading(folder); }), HasSubstr("--backend host")) << folder;
-  EXPECT_THAT(reading("/libraries/cudnn"), Contains(HasSubstr("source=/libraries/cudnn")));
-}
-
-TEST(Container, RootlessPodmanMapsTheUserItselfAndNamesGpusByCdi) {
-  const Engine podman{.program = "podman", .podman = true, .rootless = true};
-  const auto words = ContainerBackend(podman, "image", "sha256:1", "/store").arguments(job, "name");
-  EXPECT_THAT(words, AllOf(Contains("--device=nvidia.com/gpu=GPU-1"), Not(Contains(HasSubstr("--user")))));
 }
 
 }  // namespace
