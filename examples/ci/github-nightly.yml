@@ -18,6 +18,8 @@ jobs:
         with: {submodules: true}
       # A cell that fails to build (status 3) must not keep the others from being timed; the gates report it.
       - run: tools/matrix/scripts/matrix bundle ci/nightly.yaml --out bundle || test -f bundle/bundle.json
+      # The store, the bundle and its tar together would not fit the 14 GB of disk that GitHub promises.
+      - run: tools/matrix/scripts/matrix gc --max-size 0
       - run: tar -cf bundle.tar bundle
       - uses: actions/upload-artifact@v4
         with: {name: bundle, path: bundle.tar, compression-level: 1, retention-days: 2}

@@ -1,21 +1,22 @@
-# Copy to .gitlab-ci.yml, and add a pipeline schedule. Raise the project's maximum artifact size to fit the bundle.
+# Copy to .gitlab-ci.yml, and add a pipeline schedule. A bundle of cuDNN and cuBLAS is larger than the 1 GB that
+# GitLab.com allows an artifact. So each GPU runner builds the cells itself, and only matrix and the results travel.
 workflow:
   rules:
     - if: $CI_PIPELINE_SOURCE == "schedule"
-stages: [build, bench, judge]
+stages: [pack, bench, judge]
 default:
+  # The results merge only if every runner has the same compiler, so pin this by its digest.
   image: buildpack-deps:bookworm
-variables:
-  GIT_STRATEGY: empty
 
-build:
-  stage: build
-  variables: {GIT_STRATEGY: fetch, GIT_SUBMODULE_STRATEGY: normal}
+pack:
+  stage: pack
+  variables: {GIT_SUBMODULE_STRATEGY: normal}
   script:
-    # A cell that fails to build (status 3) must not keep the others from being timed; the gates report it.
-    - tools/matrix/scripts/matrix bundle ci/nightly.yaml --backend host --out bundle || test -f bundle/bundle.json
+    - tools/matrix/scripts/pack packed
+    # The image has no conda client, and cuDNN comes from conda-forge.
+    - cp tools/matrix/build/env/bin/micromamba packed/bin/
   artifacts:
-    paths: [bundle]
+    paths: [packed]
     expire_in: 2 days
 
 bench:
@@ -23,13 +24,16 @@ bench:
   parallel:
     matrix:
       - GPU: [t4, a100] # your runners' tags
-        SHARD: ["1", "2"]
   tags: [$GPU]
+  variables:
+    # A Docker runner keeps /cache between jobs, so that only the first night downloads and links.
+    MATRIX_CACHE: /cache/matrix
   retry:
     max: 2
     when: runner_system_failure
   script:
-    - bundle/bin/matrix bench bundle --shard "$SHARD/2" --out "timed/$GPU-$SHARD"
+    - packed/bin/matrix gc --max-size 20GB
+    - PATH=$PATH:$PWD/packed/bin packed/bin/matrix run ci/nightly.yaml --backend host --out "timed/$GPU"
   artifacts:
     when: always
     paths: [timed/*/results.json]
@@ -37,6 +41,7 @@ bench:
 judge:
   stage: judge
   when: always
+  variables: {GIT_STRATEGY: empty}
   # Two jobs at once would each extend their own copy of the history.
   resource_group: matrix-history
   cache:
@@ -44,11 +49,10 @@ judge:
     paths: [history.sqlite]
     when: always
   script:
-    - mkdir -p timed
-    - find timed -name results.json -print0 | xargs -0 bundle/bin/matrix report --out tonight/results.json bundle
-    - bundle/bin/matrix history history.sqlite --add tonight
-    - bundle/bin/matrix report tonight --history history.sqlite --out tonight/report.html
-    - bundle/bin/matrix compare history.sqlite tonight --out tonight
+    - packed/bin/matrix report timed/* --out tonight/results.json
+    - packed/bin/matrix history history.sqlite --add tonight
+    - packed/bin/matrix report tonight --history history.sqlite --out tonight/report.html
+    - packed/bin/matrix compare history.sqlite tonight --out tonight
   artifacts:
     when: always
     paths: [tonight, history.sqlite]
