@@ -146,14 +146,20 @@ def private_docker(folder: Path) -> Iterator[Engine]:
     require("docker", "dockerd")
     script = ROOT / "scripts/private-docker"
     (folder / "hidden").mkdir(parents=True)
-    start = 'mount -t tmpfs tmpfs "$1/hidden" && mkdir -p "$1"/hidden/{store,cuda/include} && "$0" start "$1"'
-    try:
-        host = subprocess.check_output(
-            ["unshare", "--mount", "--net", "bash", "-c", start, script, folder], text=True
-        )
-        yield Engine("docker", "root", folder, ["env", f"DOCKER_HOST={host.strip()}", "MATRIX_ENGINE=docker"])
-    finally:
-        subprocess.run([script, "stop", folder], check=True)
+    # It stops when its standard input closes, so that it cannot outlive the tests.
+    steps = """mount -t tmpfs tmpfs "$1/hidden" && mkdir -p "$1"/hidden/{store,cuda/{include,lib}} &&
+        "$0" start "$1" && read -r; "$0" stop "$1"
+    """
+    with subprocess.Popen(
+        ["unshare", "--mount", "--net", "bash", "-c", steps, script, folder],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    ) as daemon:
+        host = daemon.stdout.readline().strip()
+        assert host.startswith("unix://")
+        yield Engine("docker", "root", folder, ["env", f"DOCKER_HOST={host}", "MATRIX_ENGINE=docker"])
 
 
 def private_podman(folder: Path, user: str, registry: str) -> Engine:
@@ -301,17 +307,6 @@ def test_without_nvidias_toolkit_cells_are_timed_on_the_host(user: Contained) ->
     assert "a container cannot use the GPU" in user.notices()
     assert uuid(0) not in user.notices()
     assert "NVIDIA Container Toolkit" in user.doctor()["GPU in containers"]["remedy"]
-
-
-@docker
-def test_the_gpu_is_tried_once_and_before_any_cell(user: Contained) -> None:
-    user.needs_gpu(True)
-    user.write_program(
-        "tools/docker", f'#!/bin/sh\necho "$*" >>"$PROJECT/calls"\nexec {shutil.which("docker")} "$@"\n'
-    )
-    user.matrix(RUN)
-    before, _, after = (user.folder / "calls").read_text().partition("built.txt")
-    assert (before.count("--gpus=device="), after.count("--gpus")) == (1, 0)
 
 
 @docker

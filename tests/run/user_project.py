@@ -40,7 +40,10 @@ LIBCUDA = """#include <stdlib.h>
 static int order[] = {ORDER};
 static char* visible(void) { return getenv("CUDA_VISIBLE_DEVICES"); }
 int cuInit(unsigned flags) { return 0; }
-int cuDeviceGetCount(int* n) { *n = visible() ? (strlen(visible()) + 1) / 2 : sizeof order / sizeof(int); return 0; }
+int cuDeviceGetCount(int* count) {
+  *count = visible() ? (strlen(visible()) + 1) / 2 : sizeof order / sizeof(int);
+  return 0;
+}
 int cuDeviceGet(int* device, int i) { *device = order[visible() ? visible()[2 * i] - '0' : i]; return 0; }
 int cuDeviceGetUuid(char* bytes, int device) { memset(bytes, 0xa0 + device, 16); return 0; }
 """
