@@ -98,14 +98,15 @@ class Candidates {
   }
 
   std::vector<GpuRun> time(const std::vector<LinkProfile>& links, const Suite& suite,
-                           const bench::GpuDevice& device, unsigned processes) const {
+                           const bench::GpuDevice& device, unsigned processes) {
     std::vector<BuiltCell> cells;
     for (const auto& link : links) cells.push_back(report_.built.at(decide::candidate_name(link)));
     // The goal is for the whole suite, whose interval does not need every case's to be narrow.
     const bench::BenchOptions options{
         .processes = static_cast<int>(processes), .extra_processes = 0, .startup = false};
     std::vector<GpuRun> runs;
-    for (auto& timed : bench::bench_suite(cells, suite, *backend_, device, options))
+    const Backend& backend = timing_backend(*backend_, device.uuid, report_.results.notices);
+    for (auto& timed : bench::bench_suite(cells, suite, backend, device, options))
       runs.push_back(std::move(timed.run));
     return runs;
   }
