@@ -8,8 +8,8 @@
 #include <archive_entry.h>
 #include <boost/algorithm/hex.hpp>
 #include <fcntl.h>
-#include <openssl/evp.h>
 
+#include "support/base64.hpp"
 #include "support/error.hpp"
 #include "support/hash.hpp"
 #include "support/interrupt.hpp"
@@ -33,10 +33,7 @@ std::string csv_field(const std::string& text) {
 
 // As the wheel format asks: URL-safe base64 with no padding.
 std::string record_line(const std::string& name, std::string_view content) {
-  const std::string digest = boost::algorithm::unhex(sha256(content));
-  std::string text(64, '\0');
-  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
-                  reinterpret_cast<const unsigned char*>(digest.data()), static_cast<int>(digest.size()));
+  std::string text = base64(boost::algorithm::unhex(sha256(content)));
   text.resize(text.find('='));
   return fmt::format("{},sha256={},{}\n", csv_field(name), replace_all(replace_all(text, "+", "-"), "/", "_"),
                      content.size());

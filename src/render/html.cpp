@@ -2,12 +2,12 @@
 #include <memory>
 
 #include <libdeflate.h>
-#include <openssl/evp.h>
 
 #include "render/junit.hpp"
 #include "render/page_data.hpp"
 #include "render/report.hpp"
 #include "support/assets.hpp"
+#include "support/base64.hpp"
 #include "support/files.hpp"
 
 namespace matrix::render {
@@ -21,14 +21,6 @@ std::string gzip(std::string_view text) {
   packed.resize(
       libdeflate_gzip_compress(compressor.get(), text.data(), text.size(), packed.data(), packed.size()));
   return packed;
-}
-
-std::string base64(std::string_view bytes) {
-  std::string text((bytes.size() + 2) / 3 * 4 + 1, '\0');
-  text.resize(static_cast<size_t>(EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
-                                                  reinterpret_cast<const unsigned char*>(bytes.data()),
-                                                  static_cast<int>(bytes.size()))));
-  return text;
 }
 
 // Base64 holds no markup, so no name in the results can end the element.
