@@ -1,24 +1,33 @@
 #!/usr/bin/env bash
-# Prunes the installed PyTorch's own libraries for this GPU and proves them: prune.sh GPU FOLDER
-# The proofs run side by side and take turns on the GPU, so their start-up and GPU memory mean little.
+# Prunes the installed PyTorch's own libraries for this GPU and proves them: prune.sh GPU FOLDER [PART…]
+# The parts are lazy, eager, workload and sizes. They run one after another, and need the GPU to themselves:
+# beside processes that were only starting CUDA, the same work took several per cent longer in some runs.
 # The figures are in docs/prune.md.
 set -uo pipefail
 matrix=${MATRIX:-matrix}
 work=(python3 "$(dirname "$(realpath "$0")")/prune_work.py")
 libraries=$(python3 -c 'import sysconfig; print(sysconfig.get_path("platlib"))')/torch/lib
+gpu=$1
 mkdir -p "$2" && cd "$2" || exit
-export LOCK=$PWD/lock
+shift 2
+(($# > 0)) || set -- lazy eager workload sizes
 
-for loading in LAZY EAGER; do
-  CUDA_MODULE_LOADING=$loading "$matrix" prune "$libraries" --gpu "$1" --out $loading --processes 4 \
-    -- "${work[@]}" resnet transformer >$loading.log 2>&1 &
+status=0
+for part in "$@"; do
+  prove=("$matrix" prune "$libraries" --gpu "$gpu" --out "$part" --processes "${PROCESSES:-4}")
+  case $part in
+    lazy | eager) CUDA_MODULE_LOADING=${part^^} "${prove[@]}" -- "${work[@]}" resnet transformer || status=1 ;;
+    workload)
+      "${prove[@]}" --workload -- "${work[@]}" resnet transformer || status=1
+      # Other work must be caught.
+      "$matrix" prune "$libraries" --verify workload --processes 3 -- "${work[@]}" sort && status=1
+      ;;
+    sizes)
+      for file in "$libraries"/libtorch_cuda.so ./*/libtorch_cuda.so; do
+        echo "$file: $(stat -c %s "$file") bytes, $(gzip -6 <"$file" | wc -c) compressed"
+      done
+      ;;
+    *) echo "no such part: $part" >&2 && exit 2 ;;
+  esac
 done
-"$matrix" prune "$libraries" --gpu "$1" --workload --out workload --processes 3 \
-  -- "${work[@]}" resnet transformer >workload.log 2>&1 &
-until [ -e workload ] || ! kill -0 $! 2>/dev/null; do sleep 1; done
-"$matrix" prune "$libraries" --verify workload --processes 3 -- "${work[@]}" sort >other-work.log 2>&1
-for file in "$libraries"/libtorch_cuda.so {LAZY,workload}/libtorch_cuda.so; do
-  echo "$file: $(stat -c %s "$file") bytes, $(gzip -6 <"$file" | wc -c) compressed"
-done >sizes.log
-wait
-tail -n 40 ./*.log
+exit $status

@@ -1,9 +1,5 @@
-"""PyTorch work that prints a hash of its results, for `matrix prune -- python prune_work.py WORK…`.
+"""PyTorch work that prints a hash of its results, for `matrix prune -- python prune_work.py WORK…`."""
 
-With LOCK set to a file, processes that run side by side take turns on the GPU.
-"""
-
-import fcntl
 import hashlib
 import os
 import sys
@@ -62,10 +58,6 @@ def quantise() -> torch.Tensor:
 os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
 torch.use_deterministic_algorithms(True)
 torch.manual_seed(0)
-torch.cuda.synchronize()
-with open(os.environ.get("LOCK", os.devnull), "w") as lock:
-    if "LOCK" in os.environ:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-    results = [globals()[name]().cpu() for name in sys.argv[1:]]
-for result in results:
+for name in sys.argv[1:]:
+    result = globals()[name]().cpu()
     print(hashlib.sha256(result.numpy().tobytes()).hexdigest())

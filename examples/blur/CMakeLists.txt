@@ -7,6 +7,8 @@ set(CMAKE_CUDA_STANDARD 17)
 
 add_library(blur SHARED blur.cu)
 target_compile_options(blur PRIVATE --threads=0)
+set(unroll both CACHE STRING "Which loops to unroll: none, inner or both")
+target_compile_definitions(blur PRIVATE BLUR_UNROLL=${unroll})
 
 # It opens the library itself, so that it can time the loading.
 add_executable(blur_bench bench.cpp)

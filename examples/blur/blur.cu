@@ -9,6 +9,13 @@ namespace {
 
 constexpr int tile = 16;
 
+// Which of the two loops over a pixel's neighbours are unrolled.
+enum class Unroll { none, inner, both };
+#ifndef BLUR_UNROLL
+#define BLUR_UNROLL both
+#endif
+constexpr Unroll unrolled = Unroll::BLUR_UNROLL;
+
 template <int radius>
 struct Weights {
   float at[2 * radius + 1][2 * radius + 1];
@@ -44,9 +51,9 @@ __global__ void blur_kernel(Weights<radius> weights, int width, int height, cons
   __syncthreads();
 
   float sum = std::is_integral_v<Pixel> ? 0.5F : 0.0F;
-#pragma unroll
+#pragma unroll(unrolled == Unroll::both ? 2 * radius + 1 : 1)
   for (int y = 0; y <= 2 * radius; ++y) {
-#pragma unroll
+#pragma unroll(unrolled == Unroll::none ? 1 : 2 * radius + 1)
     for (int x = 0; x <= 2 * radius; ++x) sum += weights.at[y][x] * window[threadIdx.y + y][threadIdx.x + x];
   }
   const int x = static_cast<int>(left + threadIdx.x);

@@ -13,7 +13,6 @@
 namespace matrix::bench {
 namespace {
 
-constexpr const char* injection_variable = "CUDA_INJECTION64_PATH";
 constexpr const char* held_by_profiler = "a profiler holds CUPTI, which serves one client; run without it";
 
 std::string value_for(const Command& command, const std::string& variable) {
@@ -62,11 +61,12 @@ void add_launches(std::istringstream& fields, TracedKernels& kernels) {
 }  // namespace
 
 Tracing::Tracing(Command& command, const fs::path& cupti_folder)
-    : profiled_(!value_for(command, injection_variable).empty()) {
+    : profiled_(!value_for(command, tracer::injection_variable).empty()) {
   write_file(folder_ / tracer::log_file, "");
   command.environment[tracer::folder_variable] = folder_.path();
   if (!profiled_) {
-    command.environment[injection_variable] = inject(command, "LD_PRELOAD", folder(), "cuda_tracer.so");
+    command.environment[tracer::injection_variable] =
+        inject(command, "LD_PRELOAD", folder(), tracer::tracer_library);
     command.environment[tracer::cupti_variable] = cupti_candidates(cupti_folder);
   }
   start_ = std::chrono::system_clock::now();

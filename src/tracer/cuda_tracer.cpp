@@ -138,6 +138,13 @@ void finish_tracing() {
   log_line("host-memory ", bytes.data());
 }
 
+// A profiler that the command itself starts, such as ncu, has the driver call its own library in place of
+// this.
+[[gnu::constructor]] void note_other_tool() {
+  const char* const tool = std::getenv(injection_variable);
+  if (tool != nullptr && !std::string_view(tool).ends_with(tracer_library)) log_line("held");
+}
+
 void start_tracing() {
   measured_process = ::getpid();
   log_line("began");

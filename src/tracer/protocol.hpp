@@ -17,6 +17,9 @@
 namespace matrix::tracer {
 
 inline constexpr const char* folder_variable = "MATRIX_TRACE";
+// Names the one library that the driver calls as CUDA starts.
+inline constexpr const char* injection_variable = "CUDA_INJECTION64_PATH";
+inline constexpr const char* tracer_library = "cuda_tracer.so";
 // Where to look for libcupti, in order, with colons between.
 inline constexpr const char* cupti_variable = "MATRIX_TRACE_CUPTI";
 // In the trace folder: pairs of a real path and its replacement, each ending in a NUL. An empty replacement

@@ -218,6 +218,12 @@ def test_a_profiler_leaves_the_kernels_not_known(prune: Pruning, built: Path, va
     assert "kernels, not known: a profiler holds CUPTI" in done.stdout
 
 
+def test_a_profiler_that_the_command_starts_is_named(prune: Pruning, built: Path) -> None:
+    command = ["env", "CUDA_INJECTION64_PATH=/profiler.so", built / "run", "small"]
+    done = prune.run("prune", built / "app", "--gpu", "90", "--out", "out", "--", *command)
+    assert "kernels, not known: a profiler holds CUPTI" in done.stdout
+
+
 def test_a_matrix_prunes_one_build_and_names_its_kernels(prune: Pruning, built: Path, tmp_path: Path) -> None:
     (tmp_path / "source").mkdir()
     (tmp_path / "matrix.yaml").write_text(f"""
