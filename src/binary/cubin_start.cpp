@@ -63,13 +63,13 @@ Bytes records_at(EntryUnpacker& cubin, size_t offset, size_t name_bytes) {
 }
 
 bool sections_agree(Bytes section_names, const ElfSymbols& symbols) {
-  constexpr Bytes code = ".text.";
+  constexpr Bytes code{"\0.text.", 7};
   std::pmr::monotonic_buffer_resource arena;
   std::pmr::unordered_map<Bytes, bool> met(symbols.size(), &arena);
-  for (size_t at = 0; at < section_names.size();) {
-    const Bytes name = string_at(section_names, at);
-    if (name.starts_with(code)) met.emplace(name.substr(code.size()), false);
-    at += name.size() + 1;
+  for (size_t at = 0; (at = find_bytes(section_names, code, at)) != Bytes::npos;) {
+    const Bytes name = string_at(section_names, at + code.size());
+    met.emplace(name, false);
+    at += code.size() + name.size();
   }
   size_t unmet = met.size();
   for (size_t index = 0; index < symbols.size(); ++index) {

@@ -92,8 +92,10 @@ void decode_all(std::vector<DecodingJob>& jobs, Depth depth) {
   JobQueue other_queue(others, depth);
   parallel_for(std::min<size_t>(usable_cores(), jobs.size()), [&](size_t worker) {
     EntryUnpacker unpacker;
-    if (worker < large_workers) large_queue.drain(unpacker);
+    // Fresh pages cost as much as unpacking into them, so every other core leaves the largest alone.
+    if (worker < large_workers && worker % 2 == 0) large_queue.drain(unpacker);
     other_queue.drain(unpacker);
+    if (worker < large_workers) large_queue.drain(unpacker);
   });
 }
 

@@ -40,6 +40,26 @@ std::string mixed_bytes(std::mt19937& random, size_t size) {
   return bytes;
 }
 
+TEST(FindBytes, AgreesWithThePlainSearchAtEveryPlaceOfAStride) {
+  std::mt19937 random(3);
+  const auto letters = [&](size_t size, size_t kinds) {
+    std::string text(size, '\0');
+    for (char& letter : text) letter = static_cast<char>(random() % kinds * 51);
+    return text;
+  };
+  for (int round = 0; round < 20'000; ++round) {
+    const size_t kinds = 2 + random() % 4;
+    const std::string text = letters(random() % 400, kinds);
+    const std::string needle = letters(2 + random() % 6, kinds);
+    const std::array magics = {letters(4, kinds), letters(4, kinds), letters(4, kinds)};
+    const size_t from = random() % (text.size() + 3);
+    ASSERT_EQ(find_bytes(text, needle, from), text.find(needle, from)) << round;
+    ASSERT_EQ(find_magic(text, {magics[0], magics[1], magics[2]}, from),
+              std::min({text.find(magics[0], from), text.find(magics[1], from), text.find(magics[2], from)}))
+        << round;
+  }
+}
+
 // This holds zstd to what it does not promise: see cut_zstd_short().
 TEST(EntryUnpacker, GivesATrueStartWithoutUnpackingAWholeBlock) {
   std::mt19937 random(7);
