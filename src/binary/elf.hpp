@@ -91,6 +91,8 @@ class ElfFile {
   size_t section_count() const { return table_.size() / sizeof(Elf64_Shdr); }
   ElfSection section(size_t index) const;
   std::vector<ElfSection> sections() const;
+  Elf64_Shdr section_header(size_t index) const;
+  Elf64_Phdr segment(size_t index) const;
 
   // Each is empty if the file has no such table. A shared library's exports are among its dynamic symbols.
   ElfSymbols symbols() const { return symbols_of(SHT_SYMTAB); }
@@ -99,13 +101,11 @@ class ElfFile {
   std::vector<std::string_view> dynamic_strings(int64_t tag) const;
 
  private:
-  Elf64_Shdr section_header(size_t index) const;
   Bytes content(const Elf64_Shdr& section) const;
   // A section of this type, and the string table that it names.
   std::pair<Bytes, Bytes> table_with_names(uint32_t type) const;
   // The dynamic entries and their strings as the loader finds them, which takes no section table.
   std::pair<Bytes, Bytes> dynamic_segment() const;
-  Elf64_Phdr segment(size_t index) const;
   ElfSymbols symbols_of(uint32_t type) const;
 
   Bytes bytes_;

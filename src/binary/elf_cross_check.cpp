@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include <LIEF/BinaryStream/SpanStream.hpp>
+#include <LIEF/BinaryStream/VectorStream.hpp>
 #include <LIEF/ELF/Binary.hpp>
 #include <LIEF/ELF/DynamicEntryLibrary.hpp>
 #include <LIEF/ELF/DynamicSharedObject.hpp>
@@ -12,7 +12,7 @@
 #include <LIEF/ELF/Symbol.hpp>
 #include <LIEF/logging.hpp>
 
-#include "binary/elf.hpp"
+#include "binary/elf_outline.hpp"
 
 namespace matrix::binary {
 namespace {
@@ -32,10 +32,12 @@ struct ElfReading {
   }
 };
 
-ElfReading own_reading(const ElfFile& elf) {
+ElfReading own_reading(const ElfFile& elf, const ElfOutline& outline) {
   ElfReading reading;
-  for (const auto& section : elf.sections())
-    reading.add_section(section.name, section.address, section.offset, section.size);
+  for (size_t index = 0; index < elf.section_count(); ++index) {
+    const Elf64_Shdr section = outline.section_header(index);
+    reading.add_section(elf.section(index).name, section.sh_addr, section.sh_offset, section.sh_size);
+  }
   for (const ElfSymbol& symbol : elf.dynamic_symbols())
     reading.add_symbol(symbol.name, symbol.value, symbol.size, symbol.section);
   for (const auto name : elf.dynamic_strings(DT_NEEDED)) reading.needed.emplace_back(name);
@@ -43,7 +45,7 @@ ElfReading own_reading(const ElfFile& elf) {
   return reading;
 }
 
-std::optional<ElfReading> lief_reading(const ElfFile& elf) {
+std::optional<ElfReading> lief_reading(const ElfFile& elf, const ElfOutline& outline) {
   using Config = LIEF::ELF::ParserConfig;
   LIEF::logging::disable();
   // cuDNN 8.0.5 has 628 MB of relocations, and LIEF's own choice would count the symbols by those.
@@ -54,9 +56,7 @@ std::optional<ElfReading> lief_reading(const ElfFile& elf) {
       .parse_notes = false,
       .parse_overlay = false,
       .count_mtd = elf.section_count() > 0 ? Config::DYNSYM_COUNT::SECTION : Config::DYNSYM_COUNT::HASH};
-  const auto* const start = reinterpret_cast<const uint8_t*>(elf.bytes().data());
-  const auto file =
-      LIEF::ELF::Parser::parse(std::make_unique<LIEF::SpanStream>(start, elf.bytes().size()), config);
+  const auto file = LIEF::ELF::Parser::parse(std::make_unique<LIEF::VectorStream>(outline.bytes()), config);
   if (!file) return std::nullopt;
   ElfReading reading;
   for (const LIEF::ELF::Section& section : file->sections())
@@ -78,8 +78,9 @@ std::optional<ElfReading> lief_reading(const ElfFile& elf) {
 
 std::vector<std::string> cross_check_elf(Bytes bytes) {
   const ElfFile elf(bytes);
-  const ElfReading ours = own_reading(elf);
-  const std::optional<ElfReading> theirs = lief_reading(elf);
+  const ElfOutline outline(elf);
+  const ElfReading ours = own_reading(elf, outline);
+  const std::optional<ElfReading> theirs = lief_reading(elf, outline);
   if (!theirs) return {"LIEF cannot read the file."};
   std::vector<std::string> differences;
   const auto compare = [&](std::string_view what, const std::vector<std::string>& own,

@@ -1,6 +1,7 @@
 #include "binary/elf_cross_check.hpp"
 
 #include "binary/dynamic_section.hpp"
+#include "binary/elf_outline.hpp"
 #include "binary/synthetic.hpp"
 #include "support/files.hpp"
 #include "support/process.hpp"
@@ -12,7 +13,11 @@ namespace {
 class CrossCheck : public ::testing::Test {
  protected:
   std::string built(const std::vector<std::string>& options) const {
-    write_file(folder / "app.c", "#include <stdio.h>\nint zeros[99]; int main(void) { return puts(\"\"); }");
+    write_file(folder / "app.c", R"(#include <stdio.h>
+      const char constants[1 << 20] = {1};
+      char variables[1 << 20] = {1};
+      int zeros[99];
+      int main(void) { return puts(""); })");
     std::vector<std::string> arguments = {"gcc", "-fPIC", "app.c", "-o", "app"};
     arguments.insert(arguments.end(), options.begin(), options.end());
     output_of({.arguments = arguments, .folder = folder.path()});
@@ -28,6 +33,29 @@ TEST_F(CrossCheck, TheReadersAgreeOnWhatALinkerMakes) {
         Names{"-shared", "-g", "-Wl,--hash-style=sysv"}}) {
     EXPECT_THAT(binary::cross_check_elf(built(options)), IsEmpty()) << options.back();
   }
+}
+
+TEST_F(CrossCheck, LiefIsNotGivenTheCodeOrTheData) {
+  for (const Names& options : {Names{"-shared"}, Names{"-shared", "-Wl,-z,noseparate-code"}, Names{"-pie"}}) {
+    const std::string file = built(options);
+    const binary::ElfFile elf(file);
+    EXPECT_LT(binary::ElfOutline(elf).bytes().size(), file.size() / 20) << options.back();
+    EXPECT_THAT(binary::cross_check_elf(file), IsEmpty()) << options.back();
+  }
+}
+
+// As a rewriter would leave it that cut a page out, and moved the sections after it but not their segment.
+TEST_F(CrossCheck, ASegmentAtTheWrongOffsetShows) {
+  std::string file = built({"-shared"});
+  const binary::ElfFile elf(file);
+  for (size_t index = 0; index < elf.header().e_phnum; ++index) {
+    if (elf.segment(index).p_type != PT_LOAD || (elf.segment(index).p_flags & PF_W) == 0) continue;
+    const size_t field = elf.header().e_phoff + index * sizeof(Elf64_Phdr) + offsetof(Elf64_Phdr, p_offset);
+    EXPECT_THAT(binary::cross_check_elf(patched(file, field, elf.segment(index).p_offset + 4096)),
+                ::testing::Contains(HasSubstr("matrix reads libc.so.6 where LIEF reads nothing")));
+    return;
+  }
+  FAIL() << "it has no writable segment";
 }
 
 TEST_F(CrossCheck, ASectionTableThatContradictsTheSegmentsShows) {
