@@ -141,6 +141,19 @@ LinkProfile without(LinkProfile link, const std::string& library) {
   return link;
 }
 
+std::set<std::string> parts_outside(const NvidiaLibrary& library, const std::vector<std::string>& subset,
+                                    const std::vector<ShippedFile>& files) {
+  std::set<std::string> parts;
+  for (const ShippedFile& file : files) {
+    const auto part = name_for_drop(file.name);
+    if (part && library_of_drop(*part).name == library.name) parts.insert(*part);
+  }
+  for (const std::string& part : subset) {
+    if (parts.erase(part) == 0) return {};
+  }
+  return parts;
+}
+
 Suite probes_of(const Suite& suite, const std::set<std::string>& also) {
   std::map<std::string, const Case*> cheapest;
   for (const Case& work : suite.cases) {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "decide/search_result.hpp"
+#include "model/nvidia_libraries.hpp"
 
 namespace matrix::decide {
 
@@ -15,6 +16,10 @@ std::string candidate_name(const LinkProfile& link);
 std::vector<LinkProfile> ways_to_link(const std::vector<std::string>& gpus);
 
 LinkProfile without(LinkProfile link, const std::string& library);
+
+// What to drop from these files to get one of the library's `subsets`. Nothing if they lack a part of it.
+std::set<std::string> parts_outside(const NvidiaLibrary& library, const std::vector<std::string>& subset,
+                                    const std::vector<ShippedFile>& files);
 
 // The cheapest case of each kind, since cases of one kind tend to need the same libraries; and those named.
 Suite probes_of(const Suite& suite, const std::set<std::string>& also);

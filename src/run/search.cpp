@@ -8,6 +8,7 @@
 #include "decide/candidate.hpp"
 #include "decide/search_ranking.hpp"
 #include "model/arch.hpp"
+#include "model/nvidia_libraries.hpp"
 #include "support/enum_names.hpp"
 #include "support/units.hpp"
 
@@ -37,7 +38,7 @@ class Searcher {
     std::set<std::string> extra_probes;
     for (int round = 0; hooks_.time && round < most_rounds; ++round) {
       start_screening(extra_probes);
-      const size_t best = descend(links);
+      const size_t best = descend(with_subsets(links));
       if (round == 0) go_on_past_the_goal(best);
       if (round > 0 && at(best).standing == decide::Standing::meets) break;
       if (hooks_.save) hooks_.save(conclusion());
@@ -106,7 +107,7 @@ class Searcher {
     return std::nullopt;
   }
 
-  // Those that are smaller than the baseline, smallest first.
+  // Those that are smaller than the baseline.
   std::vector<size_t> build_links() {
     std::vector<size_t> links = build(decide::ways_to_link(result_.goal.gpus));
     const auto is_built = [&](size_t index) { return at(index).standing != decide::Standing::not_built; };
@@ -119,7 +120,6 @@ class Searcher {
       }
     }
     std::erase_if(links, [&](size_t index) { return at(index).standing != decide::Standing::possible; });
-    std::ranges::stable_sort(links, {}, [&](size_t index) { return at(index).shipped_bytes; });
     return links;
   }
 
@@ -165,6 +165,31 @@ class Searcher {
   bool passes(size_t index) {
     screen(index);
     return at(index).standing >= decide::Standing::possible;
+  }
+
+  // Adds NVIDIA's smaller packages, such as cuDNN JIT. Leaving out one part at a time does not get there: a
+  // library that finds some of its parts may insist on all. Each is tried as NVIDIA ships it, and if that
+  // passes, with every way to link the other libraries. Returns them all, smallest first.
+  std::vector<size_t> with_subsets(std::vector<size_t> links) {
+    for (const NvidiaLibrary& library : library_table().libraries) {
+      for (const auto& [title, kept] : library.subsets) {
+        const auto absent = decide::parts_outside(library, kept, built_.cells[baseline].size->files);
+        if (absent.empty()) continue;
+        const auto cut = [&](size_t from) {
+          LinkProfile link = at(from).link;
+          for (const std::string& part : absent) link = decide::without(link, part);
+          return build({link}).front();
+        };
+        const size_t as_shipped = subsets_[title] = cut(baseline);
+        if (!passes(as_shipped)) continue;
+        for (const size_t index : std::vector(links)) {
+          if (at(index).link.mode(library.name) == LinkMode::dynamic) links.push_back(cut(index));
+        }
+        links.push_back(as_shipped);
+      }
+    }
+    std::ranges::stable_sort(links, {}, [&](size_t index) { return at(index).shipped_bytes; });
+    return links;
   }
 
   // One step smaller than `from`. A library that was needed once is taken to stay needed.
@@ -267,6 +292,10 @@ class Searcher {
       notes.push_back(fmt::format("The baseline itself does not run {}, so no candidate was held to that.",
                                   count_of(unusable_cases_, "case")));
     }
+    for (const auto& [title, index] : subsets_) {
+      notes.push_back(
+          fmt::format("{} has the files of NVIDIA's {} package.", result_.candidates[index].name, title));
+    }
     for (const auto& warning : warnings_) notes.push_back(fmt::format("While timing: {}.", warning));
     return notes;
   }
@@ -301,6 +330,8 @@ class Searcher {
   std::set<size_t> screened_;
   // Steps that broke a case or saved nothing.
   std::set<std::string> dead_ends_;
+  // The candidate that is each of NVIDIA's smaller packages, by its title.
+  std::map<std::string, size_t> subsets_;
   size_t unusable_cases_ = 0;
   std::set<std::string> warnings_;
 };

@@ -2,8 +2,9 @@
 //
 // Builds take seconds and runs of a whole suite take minutes, so the search spends them in that order:
 //   1. Build each way to link. Whatever is no smaller than the baseline is out, without a run.
-//   2. Screen on probes, a few cheap cases: take the smallest link that passes, then leave out one library at
-//      a time, largest first, and keep each step that passes. A screen is one process, so it only rejects.
+//   2. Screen on probes, a few cheap cases: take the smallest link that passes, NVIDIA's own smaller packages
+//      among them. Then leave out one library at a time, largest first, and keep each step that passes. A
+//      screen is one process, so it only rejects.
 //   3. Time the finalists on the whole suite, taking turns with the baseline. Only this accepts. If it
 //      rejects what the probes let through, the cases that showed it become probes, and step 2 starts again.
 // Step 2 is greedy: it makes one run for each library rather than one for each subset.

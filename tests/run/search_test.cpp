@@ -54,6 +54,7 @@ class MadeUpWorld : public ::testing::Test {
       if (lacks(link, library)) continue;
       bytes += size;
       built.droppable.push_back(library);
+      built.cell.size->files.push_back({.name = "libcudnn_" + library + ".so.9"});
     }
     return built;
   }
@@ -136,6 +137,28 @@ TEST_F(MadeUpWorld, ACaseThatOnlyTheWholeSuiteBreaksBecomesAProbe) {
   EXPECT_EQ(result.recommendation, "cublas-relinked-pruned-no-heuristic");
   EXPECT_EQ(named(result, "cublas-relinked-pruned-no-adv").evidence, Evidence::probes);
   EXPECT_THAT(named(result, "cublas-relinked-pruned-no-adv").reason, HasSubstr("case 99: no algorithm"));
+}
+
+TEST_F(MadeUpWorld, NvidiasJitPackageIsTriedAsAWhole) {
+  libraries = {{"precompiled", 250}, {"ops", 50}, {"engines_runtime_compiled", 30}, {"graph", 5}};
+  bool legacy_api = false;
+  breaks = [&](const LinkProfile& link, const std::string& /*name*/) {
+    return lacks(link, "graph") || lacks(link, "engines_runtime_compiled") ||
+           lacks(link, "precompiled") != lacks(link, "ops") || (legacy_api && lacks(link, "ops"));
+  };
+  SearchResult result = search(goal, suite, hooks);
+  EXPECT_EQ(result.recommendation, "cublas-relinked-pruned-no-ops-no-precompiled");
+  EXPECT_THAT(result.notes,
+              Contains("dynamic-no-ops-no-precompiled has the files of NVIDIA's cuDNN JIT package."));
+
+  legacy_api = true;
+  result = search(goal, suite, hooks);
+  EXPECT_EQ(result.recommendation, "cublas-relinked-pruned");
+  EXPECT_EQ(named(result, "dynamic-no-ops-no-precompiled").standing, Standing::broken);
+
+  // As in cuDNN 8, which has no such package.
+  libraries = {{"precompiled", 250}, {"ops", 50}};
+  EXPECT_THAT(search(goal, suite, hooks).notes, ::testing::Not(Contains(HasSubstr("JIT"))));
 }
 
 TEST_F(MadeUpWorld, ASlowdownThatAScreenAllowsIsStillRefused) {
