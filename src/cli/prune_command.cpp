@@ -55,7 +55,8 @@ ExitStatus prune_and_prove(PruneFlags flags) {
   Json json = Json::object();
   if (flags.verify.empty()) {
     const prune::PruneReport report =
-        prune::prune(flags.input, flags.dry_run ? fs::path() : out, flags.options);
+        prune::prune(flags.input, flags.dry_run ? fs::path() : out, flags.options,
+                     trial ? trial->wheels() : prune::UnpackedWheels());
     json = as_json(report);
     if (!flags.json) print(render::prune_text(report));
   }

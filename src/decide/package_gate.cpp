@@ -1,7 +1,6 @@
 #include "decide/package_gate.hpp"
 
 #include "compare/check.hpp"
-#include "support/units.hpp"
 
 namespace matrix::decide {
 namespace {
@@ -36,18 +35,12 @@ std::vector<Problem> check_release(const binary::Package& reference, const binar
        compare::check(difference, {.dropped_gpus = limits.gpus, .growth = limits.growth})) {
     if (check.outcome == compare::Outcome::within) continue;
     if (check.gate == Gate::growth) {
-      const Amount& limit = limits.growth.value();
-      findings.push_back(
-          {.kind = "grew",
-           .severity = Severity::error,
-           .summary = fmt::format("the upload grew by {} ({}), with {} allowed",
-                                  format_bytes(static_cast<uint64_t>(check.amount.value())),
-                                  format_ratio(1 + check.share.value()),
-                                  limit.relative ? format_ratio(1 + limit.value)
-                                                 : format_bytes(static_cast<uint64_t>(limit.value))),
-           .cause = "The tables by library and by cause say where.",
-           .remedy = "`matrix inspect --savings` says what each cut would save.",
-           .bytes = static_cast<uint64_t>(check.amount.value())});
+      findings.push_back({.kind = "grew",
+                          .severity = Severity::error,
+                          .summary = "the upload grew: " + check.problem.summary,
+                          .cause = "The tables by library and by cause say where.",
+                          .remedy = "`matrix inspect --savings` says what each cut would save.",
+                          .bytes = static_cast<uint64_t>(check.amount.value())});
     } else {
       findings.push_back(
           {.kind = "gpu-dropped",

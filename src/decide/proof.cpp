@@ -17,24 +17,27 @@ CellResult proof_cell(const std::string& id, const ProofSide& side) {
   return cell;
 }
 
-ProofCheck check_exit_status(const ProofSide& original, const ProofSide& pruned) {
+compare::Check check_exit_status(const ProofSide& original, const ProofSide& pruned) {
   if (const std::string& failure = original.bench.runs.back().failure; !failure.empty())
-    return {"exit-status", Outcome::not_known, "with the original, one run " + failure};
+    return proof_check(Gate::required, "exit-status", Outcome::not_known,
+                       "with the original, one run " + failure);
   const std::string& failure = pruned.bench.runs.back().failure;
-  if (!failure.empty()) return {"exit-status", Outcome::over, "with the pruned copy, it " + failure};
-  return {"exit-status", Outcome::within,
-          fmt::format("0 in {} with each", count_of(pruned.bench.runs.size(), "run"))};
+  if (!failure.empty())
+    return proof_check(Gate::required, "exit-status", Outcome::over, "with the pruned copy, it " + failure);
+  return proof_check(Gate::required, "exit-status", Outcome::within,
+                     fmt::format("0 in {} with each", count_of(pruned.bench.runs.size(), "run")));
 }
 
 // Only a program that always prints the same has output to compare.
-std::optional<ProofCheck> check_printed(const ProofSide& original, const ProofSide& pruned) {
+std::optional<compare::Check> check_printed(const ProofSide& original, const ProofSide& pruned) {
   const auto as_first = [&](const bench::ProgramRun& run) {
     return run.output_sha256 == original.bench.runs.front().output_sha256;
   };
   if (!std::ranges::all_of(original.bench.runs, as_first)) return std::nullopt;
   return std::ranges::all_of(pruned.bench.runs, as_first)
-             ? ProofCheck{"output", Outcome::within, "the same in every run"}
-             : ProofCheck{"output", Outcome::over, "the original always prints the same, and this differs"};
+             ? proof_check(Gate::wrong_values, "output", Outcome::within, "the same in every run")
+             : proof_check(Gate::wrong_values, "output", Outcome::over,
+                           "the original always prints the same, and this differs");
 }
 
 std::string why_untraced(const ProofSide& side) {
@@ -56,7 +59,7 @@ std::vector<std::string> launched_only_by(const ProofSide& side, const ProofSide
   return names;
 }
 
-ProofCheck check_launched(const Proof& proof, size_t kernels) {
+compare::Check check_launched(const Proof& proof, size_t kernels) {
   std::vector<std::string> parts;
   const auto add = [&](const std::vector<std::string>& names, std::string_view what) {
     if (names.empty()) return;
@@ -65,8 +68,10 @@ ProofCheck check_launched(const Proof& proof, size_t kernels) {
   };
   add(proof.missing_kernels, "no longer ran");
   add(proof.new_kernels, "ran only with the pruned copy");
-  if (parts.empty()) return {"kernels", Outcome::within, "the same " + count_of(kernels, "kernel")};
-  return {"kernels", Outcome::over, fmt::to_string(fmt::join(parts, "; "))};
+  if (parts.empty())
+    return proof_check(Gate::lost_kernels, "kernels", Outcome::within,
+                       "the same " + count_of(kernels, "kernel"));
+  return proof_check(Gate::lost_kernels, "kernels", Outcome::over, fmt::to_string(fmt::join(parts, "; ")));
 }
 
 void add_measure(Proof& proof, ProofMeasure measure, const ProofSide& original, const ProofSide& pruned,
@@ -86,25 +91,36 @@ void add_measure(Proof& proof, ProofMeasure measure, const ProofSide& original, 
 }
 
 void check_gpu_time(Proof& proof, const compare::Difference& difference, double max_slowdown) {
-  const compare::Check found = compare::check(difference, {.slowdown = max_slowdown}).at(0);
+  compare::Check found = compare::check(difference, {.slowdown = max_slowdown}).at(0);
   const compare::CaseDifference& work = difference.runs.at(0).cases.at(0);
   if (work.pairing != compare::Pairing::compared) {
-    proof.checks.push_back({"gpu-time", Outcome::not_known, "the kernels have no times"});
+    proof.checks.push_back(
+        proof_check(Gate::slowdown, "gpu-time", Outcome::not_known, "the kernels have no times"));
     return;
   }
   const Comparison& time = work.time.comparison;
-  proof.checks.push_back(
-      {"gpu-time", found.outcome,
-       fmt::format("{}, with {} allowed{}", format_interval(time.ratio, time.low, time.high),
-                   format_ratio(1 + max_slowdown),
-                   found.outcome == Outcome::not_known ? "; " + found.problem.cause : "")});
+  found.problem.kind = "gpu-time";
+  found.problem.summary = fmt::format(
+      "{}, with {} allowed{}", format_interval(time.ratio, time.low, time.high),
+      format_ratio(1 + max_slowdown), found.outcome == Outcome::not_known ? "; " + found.problem.cause : "");
+  proof.checks.push_back(std::move(found));
   proof.measures.push_back(
       {"gpu-time", false, median(process_times(*work.theirs)), median(process_times(*work.own)), time});
 }
 
 }  // namespace
 
-Proof judge_proof(const ProofSide& original, const ProofSide& pruned, ProofCheck files, double max_slowdown) {
+compare::Check proof_check(Gate gate, std::string what, Outcome outcome, std::string summary) {
+  const Severity severity = outcome == Outcome::within ? Severity::note
+                            : outcome == Outcome::over ? Severity::error
+                                                       : Severity::warning;
+  return {.gate = gate,
+          .outcome = outcome,
+          .problem = {.kind = std::move(what), .severity = severity, .summary = std::move(summary)}};
+}
+
+Proof judge_proof(const ProofSide& original, const ProofSide& pruned, compare::Check files,
+                  double max_slowdown) {
   Results results{.cells = {proof_cell("original", original), proof_cell("pruned", pruned)}};
   const compare::CellInRun before{results, results.cells[0], results.cells[0].timings.data()};
   const compare::CellInRun after{results, results.cells[1], results.cells[1].timings.data()};
@@ -116,8 +132,8 @@ Proof judge_proof(const ProofSide& original, const ProofSide& pruned, ProofCheck
   const std::string untraced =
       why_untraced(original).empty() && ran ? why_untraced(pruned) : why_untraced(original);
   if (!untraced.empty()) {
-    proof.checks.push_back({"kernels", Outcome::not_known, untraced});
-    proof.checks.push_back({"gpu-time", Outcome::not_known, untraced});
+    proof.checks.push_back(proof_check(Gate::lost_kernels, "kernels", Outcome::not_known, untraced));
+    proof.checks.push_back(proof_check(Gate::slowdown, "gpu-time", Outcome::not_known, untraced));
   } else if (ran) {
     proof.missing_kernels = launched_only_by(original, pruned);
     proof.new_kernels = launched_only_by(pruned, original);
@@ -129,7 +145,7 @@ Proof judge_proof(const ProofSide& original, const ProofSide& pruned, ProofCheck
     add_measure(proof, {"host-memory", true}, original, pruned, &bench::Trace::host_memory_bytes);
     add_measure(proof, {"gpu-memory", true}, original, pruned, &bench::Trace::gpu_memory_bytes);
   }
-  proof.outcome = std::ranges::min(proof.checks, {}, &ProofCheck::outcome).outcome;
+  proof.outcome = std::ranges::min(proof.checks, {}, &compare::Check::outcome).outcome;
   if (proof.outcome == Outcome::over && untraced.empty()) {
     compare::KernelIndexer indexer(results);
     indexer.add(results.cells[0], original.files);

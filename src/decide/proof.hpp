@@ -7,12 +7,8 @@
 
 namespace matrix::decide {
 
-struct ProofCheck {
-  // "files", "exit-status", "output", "kernels" or "gpu-time".
-  std::string name;
-  compare::Outcome outcome = compare::Outcome::within;
-  std::string summary;
-};
+// `what` becomes its problem's kind: "files", "exit-status", "output", "kernels" or "gpu-time".
+compare::Check proof_check(Gate gate, std::string what, compare::Outcome outcome, std::string summary);
 
 // The medians of the runs.
 struct ProofMeasure {
@@ -29,7 +25,7 @@ struct Proof {
   std::string gpu;
   // The gravest of the checks'.
   compare::Outcome outcome = compare::Outcome::within;
-  std::vector<ProofCheck> checks;
+  std::vector<compare::Check> checks;
   std::vector<ProofMeasure> measures;
   // Demangled: those that one side launched in every run, and the other in none.
   std::vector<std::string> missing_kernels;
@@ -44,6 +40,7 @@ struct ProofSide {
 };
 
 // `files` tells whether the pruned files were loaded at all.
-Proof judge_proof(const ProofSide& original, const ProofSide& pruned, ProofCheck files, double max_slowdown);
+Proof judge_proof(const ProofSide& original, const ProofSide& pruned, compare::Check files,
+                  double max_slowdown);
 
 }  // namespace matrix::decide

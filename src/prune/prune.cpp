@@ -10,7 +10,6 @@
 #include "prune/findings.hpp"
 #include "prune/linked_file.hpp"
 #include "prune/self_check.hpp"
-#include "prune/wheel.hpp"
 #include "support/interrupt.hpp"
 #include "support/mapped_file.hpp"
 #include "support/package_reader.hpp"
@@ -25,8 +24,8 @@ bool is_within(const fs::path& path, const fs::path& folder) {
 // In each function an empty `to` means a dry run.
 class Pruner {
  public:
-  Pruner(const Options& options, PruneReport& report, fs::path scratch)
-      : options_(options), report_(report), scratch_(std::move(scratch)) {}
+  Pruner(const Options& options, const UnpackedWheels& unpacked, PruneReport& report, fs::path scratch)
+      : options_(options), unpacked_(unpacked), report_(report), scratch_(std::move(scratch)) {}
 
   // Writes `to` unless the file stays as it is or is left out. A damaged file is an InputError.
   PrunedFile prune_linked(const fs::path& from, const std::string& name, const fs::path& to) {
@@ -72,13 +71,15 @@ class Pruner {
     const TemporaryFolder work(scratch_);
     std::vector<WheelMember> kept;
     bool changed = false;
-    for (WheelMember& member : unpack_wheel(from, work / "files")) {
+    const bool lent = unpacked_.contains(from);
+    for (WheelMember& member : lent ? std::vector(unpacked_.at(from)) : unpack_wheel(from, work / "files")) {
       const fs::path pruned = work / std::to_string(kept.size());
       const Treatment treatment = member.file.empty()
                                       ? Treatment::unchanged
                                       : prune_member(member.file, prefix + member.name, pruned).treatment;
       changed = changed || treatment == Treatment::pruned || treatment == Treatment::left_out;
-      if (treatment == Treatment::pruned) fs::rename(pruned, member.file);
+      if (treatment == Treatment::pruned && !lent) fs::remove(member.file);
+      if (treatment == Treatment::pruned) member.file = pruned;
       if (treatment != Treatment::left_out) kept.push_back(std::move(member));
     }
     if (!changed) return std::nullopt;
@@ -156,6 +157,7 @@ class Pruner {
   }
 
   const Options& options_;
+  const UnpackedWheels& unpacked_;
   PruneReport& report_;
   fs::path scratch_;
   std::map<std::pair<dev_t, ino_t>, fs::path> written_;
@@ -193,14 +195,15 @@ fs::path output_path(const fs::path& input, const fs::path& out) {
   return path;
 }
 
-PruneReport prune(const fs::path& input, const fs::path& out, const Options& options) {
+PruneReport prune(const fs::path& input, const fs::path& out, const Options& options,
+                  const UnpackedWheels& unpacked) {
   require_prunable(input);
   const fs::path target = out.empty() ? out : output_path(input, out);
   PruneReport report{.input = input};
   for (const Arch gpu : options.gpus) report.gpus.push_back(gpu.name());
   const TemporaryFolder work(out.empty() ? fs::temp_directory_path() : target.parent_path());
   const fs::path partial = out.empty() ? out : work / "output";
-  Pruner pruner(options, report, work.path());
+  Pruner pruner(options, unpacked, report, work.path());
   if (fs::is_directory(input)) {
     pruner.prune_folder(input, "", partial);
     pruner.mend_links(fs::canonical(input), partial);

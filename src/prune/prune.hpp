@@ -2,7 +2,7 @@
 #pragma once
 
 #include "prune/options.hpp"
-#include "support/files.hpp"
+#include "prune/wheel.hpp"
 
 namespace matrix::prune {
 
@@ -14,6 +14,8 @@ inline constexpr const char* licence_restriction =
 fs::path output_path(const fs::path& input, const fs::path& out);
 
 // Writes `out` whole or not at all. With an empty `out` it only reports. The same input gives the same bytes.
-PruneReport prune(const fs::path& input, const fs::path& out, const Options& options);
+// It unpacks only the wheels that `unpacked` lacks, and leaves the files of those as they are.
+PruneReport prune(const fs::path& input, const fs::path& out, const Options& options,
+                  const UnpackedWheels& unpacked = {});
 
 }  // namespace matrix::prune

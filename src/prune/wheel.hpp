@@ -1,6 +1,7 @@
 // A wheel's files on disk, and the wheel that they make.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,9 @@ struct WheelMember {
   std::string link_target;
   bool executable = false;
 };
+
+// By the wheel's path.
+using UnpackedWheels = std::map<fs::path, std::vector<WheelMember>>;
 
 bool is_wheel(const fs::path& file);
 

@@ -64,8 +64,9 @@ std::string program_proof_text(const decide::Proof& proof) {
                                                : "not known";
   };
   Lines checks;
-  for (const decide::ProofCheck& check : proof.checks)
-    checks.push_back(fmt::format("{}, {}: {}", check.name, verdict(check.outcome), check.summary));
+  for (const compare::Check& check : proof.checks)
+    checks.push_back(
+        fmt::format("{}, {}: {}", check.problem.kind, verdict(check.outcome), check.problem.summary));
   Table table{.headings = {"", ">original", ">pruned", "change"}};
   for (const decide::ProofMeasure& measure : proof.measures) {
     const auto amount = [&](double value) {

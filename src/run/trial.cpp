@@ -3,7 +3,6 @@
 #include <spdlog/spdlog.h>
 
 #include "binary/elf.hpp"
-#include "prune/wheel.hpp"
 #include "support/mapped_file.hpp"
 #include "support/strings.hpp"
 
@@ -12,13 +11,15 @@ namespace {
 
 using NamedFiles = std::map<std::string, fs::path>;
 
-// Under the names that pruning gives them. Wheels are unpacked into `scratch`.
-NamedFiles elf_files_of(const fs::path& input, const std::string& lone_name, const fs::path& scratch) {
+// Under the names that pruning gives them. Wheels are unpacked into `scratch`, and added to `wheels`.
+NamedFiles elf_files_of(const fs::path& input, const std::string& lone_name, const fs::path& scratch,
+                        prune::UnpackedWheels& wheels) {
   NamedFiles files;
   const auto add = [&](const fs::path& file, const std::string& name, const std::string& prefix) {
     if (binary::is_elf_file(file)) files[name] = fs::canonical(file);
     if (!prune::is_wheel(file)) return;
-    for (const prune::WheelMember& member : prune::unpack_wheel(file, scratch / prefix)) {
+    wheels[file] = prune::unpack_wheel(file, scratch / prefix);
+    for (const prune::WheelMember& member : wheels[file]) {
       if (!member.file.empty() && binary::is_elf_file(member.file)) files[prefix + member.name] = member.file;
     }
   };
@@ -63,24 +64,29 @@ bench::Replacements place_among_neighbours(const bench::Replacements& replacemen
   return placed;
 }
 
-decide::ProofCheck check_loading(const bench::Replacements& replacements, const bench::ProgramBench& pruned) {
+compare::Check check_loading(const bench::Replacements& replacements, const bench::ProgramBench& pruned) {
   using compare::Outcome;
   if (replacements.empty())
-    return {"files", Outcome::not_known, "the command loads no file that pruning changed"};
+    return decide::proof_check(Gate::required, "files", Outcome::not_known,
+                               "the command loads no file that pruning changed");
   std::vector<std::string> changed;
   std::vector<std::string> absent;
   for (const auto& [original, replacement] : replacements) {
     for (const bench::ProgramRun& run : pruned.runs) {
       if (run.trace.opened.contains(original))
-        return {"files", Outcome::not_known, original.string() + " was loaded in place of its pruned copy"};
+        return decide::proof_check(Gate::required, "files", Outcome::not_known,
+                                   original.string() + " was loaded in place of its pruned copy");
       if (run.failure.empty() && !replacement.empty() && !run.trace.opened.contains(replacement))
-        return {"files", Outcome::not_known, "a run did not load the pruned " + original.filename().string()};
+        return decide::proof_check(Gate::required, "files", Outcome::not_known,
+                                   "a run did not load the pruned " + original.filename().string());
     }
     (replacement.empty() ? absent : changed).push_back(original.filename());
   }
   if (!absent.empty())
-    return {"files", Outcome::over, "it loads what the pruned copy lacks: " + listed(absent)};
-  return {"files", Outcome::within, "it loads the pruned " + listed(changed)};
+    return decide::proof_check(Gate::required, "files", Outcome::over,
+                               "it loads what the pruned copy lacks: " + listed(absent));
+  return decide::proof_check(Gate::required, "files", Outcome::within,
+                             "it loads the pruned " + listed(changed));
 }
 
 }  // namespace
@@ -88,12 +94,14 @@ decide::ProofCheck check_loading(const bench::Replacements& replacements, const 
 ProgramTrial::ProgramTrial(const fs::path& input, const std::vector<std::string>& command)
     : input_(input), command_{.arguments = command} {
   const fs::path unpacked = fs::canonical(work_.path()) / "original";
-  originals_ = elf_files_of(input, input.filename(), unpacked);
+  originals_ = elf_files_of(input, input.filename(), unpacked, wheels_);
   if (const bench::FoundGpus found = bench::find_gpus(); !found.devices.empty())
     gpu_ = found.devices.front().gpu;
   discover();
   if (loaded_.empty() && prune::is_wheel(input)) {
     spdlog::info("It does not load this wheel from an installation, so the wheel goes on PYTHONPATH");
+    // The program may now write to those files, and that must not reach the output.
+    wheels_.clear();
     const auto others = environment_variable("PYTHONPATH");
     command_.environment["PYTHONPATH"] = unpacked.string() + (others ? ":" + *others : "");
     discover();
@@ -131,7 +139,8 @@ prune::Workload ProgramTrial::workload(const std::vector<Arch>& targets) const {
 decide::Proof ProgramTrial::prove(const fs::path& pruned, const bench::BenchOptions& options,
                                   double max_slowdown) const {
   const TemporaryFolder work(fs::canonical(work_.path()));
-  const NamedFiles copies = elf_files_of(pruned, input_.filename(), work / "pruned");
+  prune::UnpackedWheels pruned_wheels;
+  const NamedFiles copies = elf_files_of(pruned, input_.filename(), work / "pruned", pruned_wheels);
   decide::ProofSide before;
   decide::ProofSide after;
   bench::Replacements replacements;

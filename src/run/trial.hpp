@@ -3,6 +3,7 @@
 
 #include "decide/proof.hpp"
 #include "prune/options.hpp"
+#include "prune/wheel.hpp"
 
 namespace matrix::run {
 
@@ -15,6 +16,9 @@ class ProgramTrial {
   // What that run used. Throws if it could not be traced, or the GPU is none of the targets.
   prune::Workload workload(const std::vector<Arch>& targets) const;
 
+  // The input's wheels, so that pruning need not unpack them again.
+  const prune::UnpackedWheels& wheels() const { return wheels_; }
+
   decide::Proof prove(const fs::path& pruned, const bench::BenchOptions& options, double max_slowdown) const;
 
  private:
@@ -26,6 +30,7 @@ class ProgramTrial {
   Gpu gpu_;
   // The input's linked files, by their names in it.
   std::map<std::string, fs::path> originals_;
+  prune::UnpackedWheels wheels_;
   bench::ProgramRun first_;
   // Each file that the program loads, and the names that the input has for it.
   std::multimap<fs::path, std::string> loaded_;

@@ -70,19 +70,19 @@ def prove(built: Path, out: Path, *command: str | Path) -> dict[str, Json]:
     )
     assert done.returncode < 2, done.stderr
     (out / "proof.json").write_text(done.stdout)
-    return {check["name"]: check for check in json.loads(done.stdout)["proof"]["checks"]}
+    return {check["problem"]["kind"]: check for check in json.loads(done.stdout)["proof"]["checks"]}
 
 
 def assert_held(checks: dict[str, Json]) -> None:
     assert checks["exit-status"]["outcome"] == "within"
     assert checks["kernels"]["outcome"] == checks["gpu-time"]["outcome"] == "not-known"
-    assert "a profiler holds CUPTI" in checks["kernels"]["summary"]
+    assert "a profiler holds CUPTI" in checks["kernels"]["problem"]["summary"]
 
 
 def test_the_kernels_of_child_processes_are_seen(built: Path, tmp_path: Path) -> None:
     checks = prove(built, tmp_path, sys.executable, "children.py")
     assert {check["outcome"] for check in checks.values()} == {"within"}, checks
-    assert checks["kernels"]["summary"] == "the same 3 kernels"
+    assert checks["kernels"]["problem"]["summary"] == "the same 3 kernels"
 
 
 def test_a_program_that_holds_cupti_still_runs(built: Path, tmp_path: Path) -> None:

@@ -89,7 +89,7 @@ def prune(built: Path, tmp_path: Path) -> Pruning:
 
 
 def outcomes(report: Any) -> dict[str, str]:
-    return {check["name"]: check["outcome"] for check in report["proof"]["checks"]}
+    return {check["problem"]["kind"]: check["outcome"] for check in report["proof"]["checks"]}
 
 
 def test_a_wheel_stays_valid_and_is_reproducible(prune: Pruning, built: Path, tmp_path: Path) -> None:
@@ -190,6 +190,18 @@ def test_the_proof_reaches_an_rpath_a_program_and_a_forked_child(prune: Pruning,
         assert measures["gpu-time"] == 110
         assert 0 < measures["start-up"] < 60e6
         assert measures["host-memory"] > 0
+
+
+def test_the_proof_of_a_wheel_does_not_change_the_output(prune: Pruning, built: Path, tmp_path: Path) -> None:
+    prune(built / WHEEL, "--gpu", "90", "--out", "alone/")
+    scribbles = "import app; open(app.__file__, 'a').write('#'); exit(app.work(115))"
+    for name, command in {
+        "installed": [built / "run", "small"],
+        "path": [sys.executable, "-c", scribbles],
+    }.items():
+        report = prune(built / WHEEL, "--gpu", "90", "--out", f"{name}/", "--", *command)
+        assert outcomes(report)["files"] == "within"
+        assert (tmp_path / name / WHEEL).read_bytes() == (tmp_path / "alone" / WHEEL).read_bytes()
 
 
 def test_the_proof_fails_for_the_wrong_gpu(prune: Pruning, built: Path) -> None:
