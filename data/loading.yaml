@@ -5,11 +5,19 @@ system: [ld-linux*, ld64*, ld-musl*, libc, libc.musl*, libm, libmvec, libdl, lib
          libanl, libcrypt, libgcc_s, libstdc++, libatomic, libz, libexpat, libX11, libXext, libXrender, libICE, libSM, libGL,
          libglib-2.0, libgobject-2.0, libgthread-2.0, libgomp, libpython*,
          libcuda, libnvidia-*, libnvcuvid, libnvoptix, libEGL, libOpenCL]
+# The same on Windows, in small letters and without ".dll": its own, Visual C++'s runtime, Python and the driver's.
+windows: [api-ms-win-*, ext-ms-*, advapi32, avicap32, avrt, bcrypt, bcryptprimitives, cfgmgr32, combase, comctl32, comdlg32,
+          crypt32, d2d1, d3d*, dbghelp, dnsapi, dwmapi, dwrite, dxcore, dxgi, dxva2, gdi32, gdiplus, glu32, hid, imagehlp, imm32,
+          iphlpapi, kernel32, kernelbase, mf, mfplat, mfreadwrite, mpr, mscoree, msi, msimg32, msvcrt, mswsock, ncrypt, netapi32,
+          normaliz, ntdll, ole32, oleaut32, opengl32, pdh, powrprof, propsys, psapi, rpcrt4, secur32, setupapi, shcore, shell32,
+          shlwapi, ucrtbase, user32, userenv, uxtheme, version, winhttp, wininet, winmm, winspool, wintrust, wldap32, ws2_32,
+          wsock32, wtsapi32, concrt140, msvcp140, msvcp140_*, vcomp140, vcruntime140, vcruntime140_*, python3*,
+          nvapi64, nvcuda, nvcuvid, nvencodeapi64, nvml, opencl]
 # NVIDIA's, beside those in libraries.yaml.
 nvidia: [libnpp*, libnvjpeg*, libnvinfer*, libnvonnxparser*, libnvToolsExt, libcufile*, libcutensor*, libnvshmem*, libcudss*,
          libnvfatbin, libnvperf*, libnvblas]
 # These come with other makers' accelerators and with a cluster's network, so a package leaves them to the machine.
-platform: [libamdhip*, libhip*, libroc*, libhsa*, libsycl, libze_loader, libimf, libintlc, libirng, libsvml, libmkl_sycl*,
+platform: [libamdhip*, libhip*, libroc*, libhsa*, libsycl*, libze_loader, libimf, libintlc, libirng, libsvml, libmkl_sycl*,
            libibverbs, librdmacm, libmlx5, libefa, libfabric, libucp, libucs, libuct, libmpi, libpmi*, liboshmem]
 # A file that links to one of these, or opens it, compiles kernels while it runs.
 compilers: [libnvrtc, libnvJitLink]

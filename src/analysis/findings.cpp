@@ -7,6 +7,7 @@
 
 #include "analysis/copies.hpp"
 #include "analysis/driver_needs.hpp"
+#include "analysis/environments.hpp"
 #include "analysis/loader.hpp"
 #include "model/nvidia_libraries.hpp"
 #include "support/units.hpp"
@@ -91,9 +92,9 @@ void find_reach_limit(const binary::Inventory& file, Findings& findings) {
        .files = {file.name}});
 }
 
-void find_mixed_versions(const binary::Package& package, const std::string& vendor, Findings& findings) {
+void find_mixed_versions(const Environment& environment, const std::string& vendor, Findings& findings) {
   std::map<Version, std::vector<std::string>> files_by_version;
-  for (const auto& file : package.binaries) {
+  for (const binary::Inventory& file : environment) {
     const auto code = file.host.vendors.find(vendor);
     if (!file.linked() || code == file.host.vendors.end() || code->second.version.empty()) continue;
     // A copy whose symbols are hidden never meets another.
@@ -300,8 +301,10 @@ Findings find_faults(const binary::Package& package, const std::vector<Arch>& gp
          .files = {file.name}});
   }
   for (const Arch gpu : std::set(gpus.begin(), gpus.end())) find_unserved(package, gpu, findings);
-  for (const NvidiaLibrary& library : library_table().libraries) {
-    if (!library.version.functions.empty()) find_mixed_versions(package, library.title, findings);
+  for (const Environment& environment : environments_of(package)) {
+    for (const NvidiaLibrary& library : library_table().libraries) {
+      if (!library.version.functions.empty()) find_mixed_versions(environment, library.title, findings);
+    }
   }
   find_missing_heuristic(package, findings);
   find_workloads(package, findings);

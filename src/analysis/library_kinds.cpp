@@ -25,6 +25,20 @@ bool fits_any(const std::vector<std::string>& wildcards, const std::string& stem
 
 }  // namespace
 
+bool is_dll_name(const std::string& name) {
+  return lower(name).ends_with(".dll") || lower(name).ends_with(".drv");
+}
+
+std::string linux_name(const std::string& path) {
+  if (!is_dll_name(path)) return path;
+  std::string stem = fs::path(path).stem();
+  // "64" and the version, as in nvrtc64_120_0 and nvJitLink_120_0.
+  const size_t digits = stem.find_last_not_of("0123456789_") + 1;
+  stem.resize(std::min({stem.find("64", digits), stem.find('_', digits), stem.size()}));
+  const std::string name = (stem.starts_with("lib") ? "" : "lib") + stem + ".so";
+  return is_nvidia_library(name) ? name : lower(name);
+}
+
 std::string plain_stem(const std::string& path) {
   constexpr size_t hash_length = 8;
   std::string stem = library_stem(fs::path(path).filename());
@@ -43,6 +57,8 @@ std::string release_free_path(const std::string& path) {
 
 bool is_system_library(const std::string& name) {
   static const std::vector<std::string> stems = loading_table().at("system").texts();
+  static const std::vector<std::string> dlls = loading_table().at("windows").texts();
+  if (is_dll_name(name)) return fits_any(dlls, lower(fs::path(name).stem().string()));
   // With auditwheel's hash, the name is that of a bundled copy.
   return fits_any(stems, library_stem(name));
 }

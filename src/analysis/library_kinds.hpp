@@ -7,6 +7,10 @@
 
 namespace matrix::analysis {
 
+bool is_dll_name(const std::string& name);
+// "libcublas.so" for "cublas64_12.dll", since the tables have Linux's names. Any other name stays.
+std::string linux_name(const std::string& path);
+
 // "libcudnn" for "app.libs/libcudnn-463fd6d5.so.9.1.0": without folder, version, or the hash that auditwheel
 // adds.
 std::string plain_stem(const std::string& path);

@@ -26,6 +26,12 @@ std::vector<std::string> as_list(const NameSet& names) {
   return {names.begin(), names.end()};
 }
 
+// Windows does not tell capitals from small letters.
+std::string file_key(const std::string& path) {
+  const std::string name = fs::path(path).filename();
+  return is_dll_name(name) ? lower(name) : name;
+}
+
 class Loader {
  public:
   explicit Loader(const binary::Package& package) : package_(package) {
@@ -33,7 +39,7 @@ class Loader {
       if (!file.linkage) continue;
       files_.push_back(&file);
       by_path_[fs::path(file.name).lexically_normal()] = &file;
-      offer(fs::path(file.name).filename(), &file);
+      offer(file_key(file.name), &file);
       offer(inventory(file).host.soname, &file);
     }
     for (const auto& [link, target] : package.links) {
@@ -104,7 +110,7 @@ class Loader {
 
   Libraries search(const PackageFile& file, const std::string& needed) const {
     if (const Libraries found = on_search_path(file, needed); !found.empty()) return {found.front()};
-    const auto named = by_name_.find(fs::path(needed).filename());
+    const auto named = by_name_.find(file_key(needed));
     Libraries found = named == by_name_.end() ? Libraries() : named->second;
     std::erase_if(found, [&](auto* other) { return inventory(*other).machine != inventory(file).machine; });
     return found;
@@ -157,7 +163,7 @@ bool may_provide(const NameSet& dependencies, const std::string& library) {
 
 void find_missing(const binary::Package& package, const Loader& loader, std::vector<Problem>& findings) {
   NameSet stems;
-  for (const PackageFile* file : loader.files()) stems.insert(plain_stem(file->name));
+  for (const PackageFile* file : loader.files()) stems.insert(plain_stem(linux_name(file->name)));
   const bool bundles_cuda = std::ranges::any_of(stems, is_nvidia_library);
   struct Gap {
     NameSet libraries;
@@ -172,19 +178,22 @@ void find_missing(const binary::Package& package, const Loader& loader, std::vec
     if (missing.empty()) continue;
     const NameSet absent = absent_dependencies(package.installed, file->name);
     // A dependency with one library may have others, under any name: torch has libc10 too.
-    if (std::ranges::any_of(
-            missing, [&](auto& name) { return !is_nvidia_library(name) && may_provide(absent, name); }))
-      continue;
-    for (const auto& needed : missing) {
+    const auto is_provided = [&](const std::string& name) {
+      return !is_nvidia_library(name) && may_provide(absent, name);
+    };
+    if (std::ranges::any_of(missing, is_provided, linux_name)) continue;
+    for (const auto& spelled : missing) {
+      const std::string needed = linux_name(spelled);
       if (may_provide(absent, needed)) continue;
       const NvidiaLibrary* const vendor = library_of_shared(plain_stem(needed));
-      const bool sibling = vendor != nullptr && vendor == library_of_shared(plain_stem(file->name));
+      const bool sibling =
+          vendor != nullptr && vendor == library_of_shared(plain_stem(linux_name(file->name)));
       const bool was_bundled = plain_stem(needed) != library_stem(fs::path(needed).filename());
       const bool from_toolkit = is_platform_library(needed) || (is_nvidia_library(needed) && !bundles_cuda);
       Gap& gap = gaps[sibling || was_bundled ? Severity::error
                       : from_toolkit         ? Severity::note
                                              : Severity::warning];
-      gap.libraries.insert(needed);
+      gap.libraries.insert(spelled);
       gap.files.insert(loader.name(*file));
     }
   }

@@ -160,7 +160,7 @@ void note_limits(const binary::Package& package, uint64_t host_bytes, Summary& s
     return file.binary && lower(file.name).ends_with(".dll");
   };
   if (std::ranges::any_of(package.files, is_windows))
-    summary.notes.emplace_back("what a DLL imports is not checked");
+    summary.notes.emplace_back("of what a DLL imports, the libraries are checked and the functions are not");
 }
 
 using FormOrder = std::set<CodeForm>;

@@ -310,6 +310,7 @@ Inventory take_inventory(Bytes bytes, bool is_ptx, Depth depth, Weighing weighin
     if (is_thin_archive(bytes)) inventory.bytes += members[index].bytes.size();
   }
   if (!archive) inventory.host = layouts[0].host;
+  if (!archive && layouts[0].pe) inventory.imported_dlls = layouts[0].pe->imports;
   decode_images(jobs_of(layouts, inventory.objects), depth);
   refuse_if_all_damaged(inventory);
   if (depth == Depth::thorough && inventory.linked() && is_elf(bytes))

@@ -65,6 +65,8 @@ struct Inventory {
   // For an archive, one for each of Archive::members(), in that order. Otherwise one.
   std::vector<ObjectInventory> objects;
   HostCode host;
+  // For a Windows file: PeFile::imports.
+  std::optional<std::vector<std::string>> imported_dlls;
   // What cross_check_elf() found, for a linked file at Depth::thorough.
   std::vector<std::string> disagreements;
   // With Weighing::on.

@@ -1,4 +1,4 @@
-// What the dynamic loader asks of a linked ELF file, and finds in it.
+// What the dynamic loader asks of a linked ELF file, and finds in it. A Windows file has only `needed`.
 #pragma once
 
 #include <string>

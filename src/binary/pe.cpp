@@ -2,6 +2,7 @@
 
 #include <LIEF/BinaryStream/SpanStream.hpp>
 #include <LIEF/PE/Binary.hpp>
+#include <LIEF/PE/Import.hpp>
 #include <LIEF/PE/Parser.hpp>
 #include <LIEF/PE/Section.hpp>
 #include <LIEF/logging.hpp>
@@ -20,7 +21,7 @@ PeFile read_pe(Bytes bytes) {
   using Header = LIEF::PE::Header;
   LIEF::logging::disable();
   LIEF::PE::ParserConfig config;
-  config.parse_signature = config.parse_exports = config.parse_imports = false;
+  config.parse_signature = config.parse_exports = false;
   config.parse_rsrc = config.parse_reloc = false;
   const auto* const start = reinterpret_cast<const uint8_t*>(bytes.data());
   const auto file = LIEF::PE::Parser::parse(std::make_unique<LIEF::SpanStream>(start, bytes.size()), config);
@@ -34,6 +35,7 @@ PeFile read_pe(Bytes bytes) {
         {section.name(), section.pointerto_raw_data(),
          slice(bytes, section.pointerto_raw_data(), section.sizeof_raw_data(), "a section")});
   }
+  for (const LIEF::PE::Import& library : file->imports()) pe.imports.push_back(library.name());
   return pe;
 }
 

@@ -20,6 +20,8 @@ struct PeFile {
   // "x86-64" or "aarch64".
   std::string machine;
   std::vector<PeSection> sections;
+  // The DLLs without which it does not load. Those that it loads on first use are not among them.
+  std::vector<std::string> imports;
 };
 
 // For x86-64 or ARM64, as is every Windows platform of CUDA. It takes the file's first 4 kB.

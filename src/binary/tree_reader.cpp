@@ -260,6 +260,7 @@ void TreeReader::read_binary(Bytes bytes, const std::string& name, const fs::pat
     Inventory binary = read_inventory(bytes, name, depth_, place, weighing_);
     if (binary.linked() && is_elf(bytes) && depth_ != Depth::layout)
       content.linkage = naming_errors(name, [&] { return read_linkage(ElfFile(bytes)); });
+    if (binary.imported_dlls) content.linkage = Linkage{.needed = *binary.imported_dlls};
     if (weighing_ == Weighing::on) content.hash = std::hash<Bytes>()(bytes);
     content.binary = std::move(binary);
   } catch (const InputError& error) {

@@ -1,5 +1,6 @@
 // Whether a package will load, over libraries that the test links.
 #include "analysis/summary.hpp"
+#include "binary/synthetic.hpp"
 #include "support/files.hpp"
 #include "support/process.hpp"
 #include "testing/errors.hpp"
@@ -43,6 +44,46 @@ TEST_F(Loading, ALibraryIsMissingUnlessADependencyMayBringIt) {
   EXPECT_THAT(findings(), IsEmpty());
   write_file(folder / "p/torch-2.dist-info/METADATA", "Name: torch\n");
   EXPECT_THAT(findings(), ::testing::Contains(HasSubstr("missing-library")));
+}
+
+TEST_F(Loading, ADllNeedsWhatItImports) {
+  write_file(folder / "p/app/ext.pyd",
+             dll_of(".idata", "", {"KERNEL32.dll", "python312.dll", "Core.DLL", "cublasLt64_12.dll"}));
+  EXPECT_THAT(findings(), ElementsAre(HasSubstr("warning missing-library: Core.DLL"),
+                                      HasSubstr("note external-library: cublasLt64_12.dll")));
+  write_file(folder / "p/app.libs/core.dll", dll_of(".data", "x"));
+  write_file(folder / "p/app-1.dist-info/METADATA", "Name: app\nRequires-Dist: nvidia-cublas-cu12\n");
+  EXPECT_THAT(findings(), IsEmpty());
+  write_file(folder / "p/app-1.dist-info/METADATA", "Name: app\n");
+  write_file(folder / "p/app.libs/cublas64_12.dll", dll_of(".idata", "", {"cublasLt64_12.dll"}));
+  EXPECT_THAT(findings(), ::testing::Contains(HasSubstr("error missing-library: cublasLt64_12.dll")));
+}
+
+TEST_F(Loading, VersionsAreMixedOnlyWithinOneEnvironment) {
+  const auto mixed = [&] {
+    std::vector<std::string> lines = findings();
+    std::erase_if(lines, [](const std::string& line) { return !line.starts_with("error mixed-versions"); });
+    return lines;
+  };
+  int minor = 0;
+  link("libcudnn.so.9", "");
+  const auto install = [&](const std::string& place) {
+    fs::create_directories(folder / "p" / place);
+    fs::copy_file(folder / "libcudnn.so.9",
+                  folder / "p" / place / fmt::format("libcudnn.so.9.{}.0", ++minor));
+  };
+  for (const char* place :
+       {"usr/lib", "usr/local/cuda-12.4/lib64", "opt/conda/lib", "opt/conda/envs/old/lib",
+        "opt/conda/pkgs/cudnn/lib", "srv/venv/lib", "opt/python/lib/site-packages/nvidia"})
+    install(place);
+  for (const char* mark : {"opt/conda/conda-meta/a.json", "opt/conda/envs/old/conda-meta/a.json",
+                           "opt/conda/pkgs/cudnn/info/index.json", "srv/venv/pyvenv.cfg"})
+    write_file(folder / "p" / mark, "{}");
+  EXPECT_THAT(mixed(), IsEmpty());
+  install("opt/conda/envs/old/lib/site-packages/nvidia");
+  EXPECT_THAT(mixed(), ElementsAre(AllOf(HasSubstr("9.4.0"), HasSubstr("9.8.0"))));
+  install("usr/local/lib/site-packages/nvidia");
+  EXPECT_THAT(mixed(), ::testing::Contains(AllOf(HasSubstr("9.1.0"), HasSubstr("9.9.0"))));
 }
 
 TEST_F(Loading, AnOlderLibraryLacksASymbol) {

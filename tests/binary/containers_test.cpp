@@ -42,21 +42,12 @@ TEST(BareCubins, AreFoundPlainOrInZstdFramesAtAnyOffset) {
 }
 
 TEST(Windows, ADllHasItsFatbinsInASectionOfAShortName) {
-  constexpr uint32_t start = 0x200;
   const std::string code = fatbin_of(mixed_entries());
-  std::string dll =
-      patched(std::string(start, '\0'), 0x3C, 0x40).replace(0, 2, "MZ").replace(0x40, 6, "PE\0\0\x64\x86", 6);
-  // One section, an optional header of 240 bytes, the mark of a DLL, and that of PE32+.
-  for (const auto& [offset, value] : {std::pair(0x46, 1), {0x54, 240}, {0x56, 0x2022}, {0x58, 0x20B}})
-    dll = patched(dll, offset, static_cast<uint16_t>(value));
-  const auto size = static_cast<uint32_t>(code.size());
-  dll =
-      patched(dll.replace(0x148, 8, ".nv_fatb"), 0x150, std::array<uint32_t, 4>{size, 0x1000, size, start}) +
-      code;
+  const std::string dll = dll_of(".nv_fatb", code);
   const Inventory inventory = inventory_of(dll, "app.dll");
   EXPECT_EQ(kernels_in(inventory), mixed_kernels());
   EXPECT_EQ(inventory.format, BinaryFormat::shared_library);
-  EXPECT_EQ(inventory.bytes_by_section().at(".nv_fatb"), size);
+  EXPECT_EQ(inventory.bytes_by_section().at(".nv_fatb"), code.size());
   EXPECT_THAT(error_of([&] { inventory_of(dll.substr(0, dll.size() - 9), "app.dll"); }),
               HasSubstr("app.dll: truncated"));
 }

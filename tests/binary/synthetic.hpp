@@ -183,4 +183,34 @@ inline uint64_t section_bytes(const Inventory& inventory) {
   return sum;
 }
 
+// With one section. Imports take the place of its content, each with one function by ordinal.
+inline std::string dll_of(const std::string& section, std::string content,
+                          const std::vector<std::string>& imports = {}) {
+  constexpr uint32_t start = 0x200;
+  constexpr uint32_t address = 0x1000;
+  constexpr size_t record_bytes = 20;
+  std::string dll =
+      patched(std::string(start, '\0'), 0x3C, 0x40).replace(0, 2, "MZ").replace(0x40, 6, "PE\0\0\x64\x86", 6);
+  // One section, an optional header of 240 bytes, the mark of a DLL, that of PE32+, and 16 directories.
+  for (const auto& [offset, value] :
+       {std::pair(0x46, 1), {0x54, 240}, {0x56, 0x2022}, {0x58, 0x20B}, {0xC4, 16}})
+    dll = patched(dll, offset, static_cast<uint16_t>(value));
+  dll = patched(dll, 0x78, std::array<uint32_t, 2>{address, start});
+  if (!imports.empty()) {
+    const auto table_bytes = static_cast<uint32_t>((imports.size() + 1) * record_bytes);
+    const uint32_t functions = address + table_bytes;
+    content = patched(std::string(table_bytes + 16, '\0'), table_bytes, uint64_t{1} << 63 | 1);
+    for (size_t index = 0; index < imports.size(); ++index) {
+      const auto name = static_cast<uint32_t>(address + content.size());
+      content =
+          patched(content, index * record_bytes, std::array<uint32_t, 5>{functions, 0, 0, name, functions});
+      content += imports[index] + '\0';
+    }
+    dll = patched(dll, 0xD0, std::array<uint32_t, 2>{address, table_bytes});
+  }
+  const auto size = static_cast<uint32_t>(content.size());
+  dll.replace(0x148, section.size(), section);
+  return patched(dll, 0x150, std::array<uint32_t, 4>{size, address, size, start}) + content;
+}
+
 }  // namespace matrix::testing
