@@ -138,8 +138,7 @@ void finish_tracing() {
   log_line("host-memory ", bytes.data());
 }
 
-// A profiler that the command itself starts, such as ncu, has the driver call its own library in place of
-// this.
+// A command that sets the variable itself has the driver call another tool's library in place of this one.
 [[gnu::constructor]] void note_other_tool() {
   const char* const tool = std::getenv(injection_variable);
   if (tool != nullptr && !std::string_view(tool).ends_with(tracer_library)) log_line("held");

@@ -1,4 +1,4 @@
-"""`matrix prune -- COMMAND` with the real driver and CUPTI: child processes, and profilers that want CUPTI too."""
+"""`matrix prune -- COMMAND` with the real driver and CUPTI: child processes, and a CUPTI that is busy."""
 
 import json
 import os
@@ -61,22 +61,19 @@ def built(tmp_path_factory: pytest.TempPathFactory) -> Path:
     return folder
 
 
-def prove(built: Path, out: Path, *command: str | Path) -> dict[str, Json]:
+def prune(built: Path, out: Path, *command: str | Path) -> subprocess.CompletedProcess[str]:
     query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
     gpu = subprocess.check_output(query, text=True).split()[0]
     flags = ["--gpu", gpu, "--out", str(out), "--processes", "3", "--json"]
-    done = subprocess.run(
+    return subprocess.run(
         [MATRIX, "prune", "libspin.so", *flags, "--", *command], cwd=built, capture_output=True, text=True
     )
+
+
+def prove(built: Path, out: Path, *command: str | Path) -> dict[str, Json]:
+    done = prune(built, out, *command)
     assert done.returncode < 2, done.stderr
-    (out / "proof.json").write_text(done.stdout)
     return {check["problem"]["kind"]: check for check in json.loads(done.stdout)["proof"]["checks"]}
-
-
-def assert_held(checks: dict[str, Json]) -> None:
-    assert checks["exit-status"]["outcome"] == "within"
-    assert checks["kernels"]["outcome"] == checks["gpu-time"]["outcome"] == "not-known"
-    assert "a profiler holds CUPTI" in checks["kernels"]["problem"]["summary"]
 
 
 def test_the_kernels_of_child_processes_are_seen(built: Path, tmp_path: Path) -> None:
@@ -89,9 +86,14 @@ def test_a_program_that_holds_cupti_still_runs(built: Path, tmp_path: Path) -> N
     cupti = next(
         file for folder in ["lib*", "extras/CUPTI/lib64"] for file in CUDA.glob(f"{folder}/libcupti.so*")
     )
-    assert_held(prove(built, tmp_path, sys.executable, "-c", SUBSCRIBER, cupti))
+    checks = prove(built, tmp_path, sys.executable, "-c", SUBSCRIBER, cupti)
+    assert checks["exit-status"]["outcome"] == "within"
+    assert checks["kernels"]["outcome"] == checks["gpu-time"]["outcome"] == "not-known"
+    assert "a profiler holds CUPTI" in checks["kernels"]["problem"]["summary"]
 
 
 @pytest.mark.skipif(not shutil.which("ncu"), reason="needs Nsight Compute")
-def test_a_command_under_ncu_says_so(built: Path, tmp_path: Path) -> None:
-    assert_held(prove(built, tmp_path, "ncu", "--kernel-name", "no_such_kernel", sys.executable, "-c", PLAIN))
+def test_the_refusal_of_ncu_is_passed_on(built: Path, tmp_path: Path) -> None:
+    done = prune(built, tmp_path, "ncu", sys.executable, "-c", PLAIN)
+    assert done.returncode == 2
+    assert "Another tool/injection might be loaded" in done.stderr
