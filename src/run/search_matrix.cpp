@@ -111,14 +111,22 @@ class Candidates {
     return runs;
   }
 
-  // The latest run of the whole suite stands for each candidate.
-  void note_run(const LinkProfile& link, const GpuRun& run) {
-    std::ranges::find(report_.results.cells, decide::candidate_name(link), &CellResult::id)->timings = {run};
+  void note_round(const std::vector<LinkProfile>& links, const std::vector<GpuRun>& runs) {
+    auto& round = rounds_.emplace_back();
+    for (size_t index = 0; index < links.size(); ++index)
+      round[decide::candidate_name(links[index])] = runs[index];
   }
 
-  const Build& report(const Suite& suite) {
+  // Only runs that took turns may be compared, and each round times the baseline anew. So the report has one
+  // round: the latest with the recommendation in it.
+  const Build& report(const Suite& suite, const std::string& recommendation) {
+    const auto round = std::find_if(rounds_.rbegin(), rounds_.rend(),
+                                    [&](const auto& runs) { return runs.contains(recommendation); });
+    for (CellResult& cell : report_.results.cells) {
+      if (round != rounds_.rend() && round->contains(cell.id)) cell.timings = {round->at(cell.id)};
+    }
     compare::compare_sizes(report_.results);
-    mark_not_timed(report_.results, "the search did not run the whole suite on it");
+    mark_not_timed(report_.results, "the search did not run the whole suite on it beside the recommendation");
     judge_build(report_, suite);
     return report_;
   }
@@ -146,6 +154,8 @@ class Candidates {
   Store& store_;
   std::shared_ptr<const Backend> backend_;
   Build report_;
+  // The runs of the whole suite, by candidate.
+  std::vector<std::map<std::string, GpuRun>> rounds_;
 };
 
 }  // namespace
@@ -175,13 +185,13 @@ decide::SearchResult search_matrix(SearchRequest request, Store& store) {
   if (device) {
     hooks.time = [&](const auto& links, const Suite& cases, unsigned processes) {
       std::vector<GpuRun> runs = candidates.time(links, cases, *device, processes);
-      for (size_t i = 0; &cases == &suite && i < runs.size(); ++i) candidates.note_run(links[i], runs[i]);
+      if (&cases == &suite) candidates.note_round(links, runs);
       return runs;
     };
   }
   decide::SearchResult result = search(request.goal, suite, hooks);
   hooks.save(result);
-  if (request.out) write_outputs(candidates.report(suite), *request.out);
+  if (request.out) write_outputs(candidates.report(suite, result.recommendation), *request.out);
   return result;
 }
 
