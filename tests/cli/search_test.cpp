@@ -21,7 +21,7 @@ TEST_F(Search, WithoutAGpuRecommendsByInventoryAndSaysSo) {
 
 TEST_F(Search, AsksForWhatItCannotGuess) {
   environment["CUDA_VISIBLE_DEVICES"] = "-1";
-  EXPECT_THAT(matrix("search").errors, HasSubstr("--arch sm_90"));
+  EXPECT_THAT(matrix("search").errors, HasSubstr("--gpu H100"));
   EXPECT_THAT(matrix("search", {"--processes", "2"}).errors, HasSubstr("it takes 3"));
   write_matrix("axes: {cuda: 11.8, cudnn: [8.9.7, 9.10.1]}");
   const ProcessResult ran = matrix("search", {"--arch", "sm_80"});
