@@ -8,6 +8,7 @@
 //     that launches other GEMMs could have a use for theirs.
 //
 // One tie that was kept is enough, and an orphan with no tie counts as lost: each doubt goes towards a loss.
+// There is no doubt about an inert orphan, which the vendor's own shared library cannot dispatch either.
 #pragma once
 
 #include <optional>
@@ -19,7 +20,8 @@
 namespace matrix::analysis {
 
 // By MemberId, whether a binary has or may have each member. `shown` is what its symbols say, and where they
-// cannot tell, its kernels do. If it was `pruned`, a kernel that is not there proves nothing.
+// cannot tell, its kernels do: a function was not linked if it would have brought kernels that are not there.
+// If it was `pruned`, a kernel that is not there proves nothing.
 std::vector<bool> members_kept(const StaticLibrary& library, std::vector<std::optional<bool>> shown,
                                const binary::KernelTable& kernels, bool pruned);
 

@@ -1,6 +1,7 @@
 #include "analysis/static_library.hpp"
 
 #include <algorithm>
+#include <array>
 #include <unordered_set>
 
 #include "model/library_name.hpp"
@@ -20,6 +21,7 @@ struct Symbols {
   std::vector<std::string_view> functions;
   // Without weak references, which pull nothing in.
   std::vector<std::string_view> undefined;
+  std::vector<std::string_view> weakly_undefined;
   bool has_initialiser = false;
 };
 
@@ -37,6 +39,7 @@ Symbols symbols_of(const Member& member) {
   for (const binary::ElfSymbol& symbol : elf->symbols()) {
     if (symbol.local()) continue;
     if (symbol.defined()) symbols.defined.push_back(symbol.name);
+    if (symbol.weak() && !symbol.defined()) symbols.weakly_undefined.push_back(symbol.name);
     if (symbol.weak()) continue;
     if (!symbol.defined()) {
       symbols.undefined.push_back(symbol.name);
@@ -59,6 +62,7 @@ class SymbolIndex {
       archive_of_.push_back(same_archive ? archive_of_.back() : id);
       for (const auto name : symbols[id].defined) {
         auto& definers = definers_[name];
+        if (!definers.empty()) repeated_.insert(name);
         if (definers.empty() || archive_of_[definers.back()] != archive_of_[id]) definers.push_back(id);
       }
     }
@@ -73,19 +77,59 @@ class SymbolIndex {
     return Definition{found->first, found->second.front()};
   }
 
+  bool is_repeated(std::string_view symbol) const { return repeated_.contains(symbol); }
+
  private:
+  Names repeated_;
   std::vector<size_t> archive_of_;
   std::unordered_map<std::string_view, std::vector<MemberId>> definers_;
 };
 
-std::vector<Definition> needs_of(MemberId id, const Symbols& symbols, const SymbolIndex& index) {
-  std::vector<Definition> needs;
+void find_needs(Member& member, MemberId id, const Symbols& symbols, const SymbolIndex& index) {
   std::unordered_set<MemberId> seen;
+  std::unordered_set<MemberId> sure;
   for (const auto name : symbols.undefined) {
     const auto definition = index.find(name, id);
-    if (definition && seen.insert(definition->member).second) needs.push_back(*definition);
+    if (!definition) continue;
+    if (seen.insert(definition->member).second) member.needs.push_back(*definition);
+    if (!index.is_repeated(name) && sure.insert(definition->member).second)
+      member.sure_needs.push_back(definition->member);
   }
-  return needs;
+}
+
+// What including <iostream> is enough to make an object refer to.
+bool is_compilers_own(std::string_view symbol) {
+  return symbol == "_GLOBAL_OFFSET_TABLE_" || symbol == "__dso_handle" || symbol == "__cxa_atexit" ||
+         symbol.starts_with("_ZNSt8ios_base4Init") || symbol == "_ZSt21ios_base_library_initv";
+}
+
+// Code may find what is in any other section by that section's bounds.
+bool is_plain_data(const binary::CodeImage& image) {
+  constexpr std::array sections = {".data", ".rodata", ".ldata", ".lrodata"};
+  return std::ranges::any_of(sections, [&](const char* name) { return image.section.starts_with(name); });
+}
+
+// cuFFT for x86-64 has the cubins of Tegra GPUs, and leaves out the tables that would name them.
+void mark_inert(std::vector<Member>& members, const std::vector<Symbols>& symbols, const SymbolIndex& index) {
+  std::unordered_map<std::string_view, MemberId> definers;
+  for (MemberId id = 0; id < members.size(); ++id) {
+    Member& member = members[id];
+    const Symbols& its = symbols[id];
+    member.inert = member.orphan && member.holds_kernels() &&
+                   std::ranges::all_of(member.images, is_plain_data) &&
+                   std::ranges::all_of(its.undefined, is_compilers_own) && its.weakly_undefined.empty() &&
+                   std::ranges::none_of(its.defined, [&](auto name) { return index.is_repeated(name); });
+    if (!member.inert) continue;
+    for (const auto name : its.defined) definers[name] = id;
+  }
+  for (const Symbols& its : symbols) {
+    for (const auto* names : {&its.undefined, &its.weakly_undefined}) {
+      for (const auto name : *names) {
+        if (const auto named = definers.find(name); named != definers.end())
+          members[named->second].inert = false;
+      }
+    }
+  }
 }
 
 std::vector<Definition> exported_by(const fs::path& reference, const SymbolIndex& index) {
@@ -168,7 +212,7 @@ StaticLibrary::StaticLibrary(const std::vector<fs::path>& archives, const std::v
                               [&] { return symbols_of(member); });
   });
   const SymbolIndex index(members_, symbols);
-  for (MemberId id = 0; id < members_.size(); ++id) members_[id].needs = needs_of(id, symbols[id], index);
+  for (MemberId id = 0; id < members_.size(); ++id) find_needs(members_[id], id, symbols[id], index);
 
   for (const auto& reference : references) {
     std::ranges::copy(exported_by(reference, index), std::back_inserter(public_functions_));
@@ -183,6 +227,7 @@ StaticLibrary::StaticLibrary(const std::vector<fs::path>& archives, const std::v
 
   const Pulls reached = follow(public_functions_);
   for (MemberId id = 0; id < members_.size(); ++id) members_[id].orphan = !reached[id];
+  mark_inert(members_, symbols, index);
   for (MemberId id = 0; id < members_.size(); ++id) {
     if (members_[id].orphan && symbols[id].has_initialiser && !members_[id].holds_kernels()) {
       note_registrar(id, symbols[id].undefined);

@@ -34,7 +34,12 @@ struct Member {
   std::vector<binary::CodeImage> images;
   // One for each member that linking this one pulls in.
   std::vector<Definition> needs;
+  // Those of them that alone define a symbol that it needs, so that no link has it without them.
+  std::vector<MemberId> sure_needs;
   bool orphan = true;
+  // An orphan whose GPU code is plain data that nothing names, itself included. No link can launch its
+  // kernels.
+  bool inert = false;
 
   bool holds_kernels() const;
 };

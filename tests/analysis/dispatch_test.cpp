@@ -12,6 +12,8 @@
 namespace matrix::testing {
 namespace {
 
+using ::testing::Pair;
+
 class SmallBlas : public ::testing::Test {
  protected:
   void SetUp() override {
@@ -27,10 +29,12 @@ class SmallBlas : public ::testing::Test {
         sass({80}, {"solver_step"}));
   }
 
-  void add(const std::string& name, const std::string& code, const std::string& entries = "") {
+  void add(const std::string& name, const std::string& code, const std::string& entries = "",
+           const std::string& section = ".nv_fatbin") {
     write_file(folder / "fatbin", fatbin_of(entries));
     const std::string fatbin =
-        R"(__asm__(".section .nv_fatbin,\"a\"\n.balign 8\n.incbin \"fatbin\"\n.text");)";
+        fmt::format(R"(__asm__(".section {0},\"a\"\n.balign 8\n{1}.incbin \"fatbin\"\n.text");)", section,
+                    section == ".nv_fatbin" ? "" : fmt::format(".globl {0}_code; {0}_code: ", name));
     write_file(folder / "member.c", entries.empty() ? code : code + fatbin);
     output_of({.arguments = {"gcc", "-fPIC", "-c", "member.c", "-o", name + ".o"}, .folder = folder.path()});
     output_of({.arguments = {"ar", "rs", library.archives[0], name + ".o"}, .folder = folder.path()});
@@ -105,6 +109,48 @@ TEST_F(SmallBlas, AStrippedProgramLosesWhatItsKernelsCannotRuleOut) {
   cell.link.archs = {"sm_80"};
   EXPECT_EQ(link("blas_axpy", {"-s"}).lost, 3);
   EXPECT_EQ(link("blas_axpy").lost, 0);
+}
+
+TEST_F(SmallBlas, AStrippedProgramCallsNoFunctionThatWouldHaveBroughtMissingKernels) {
+  add("matmul", "void blas_gemm(void), plan(void); void blas_matmul(void) { plan(); blas_gemm(); }");
+  add("plan", "void plan(void) {}");
+  add("tuned", "void plan(void); __attribute__((constructor)) static void begin(void) { plan(); }",
+      sass({80}, {"tuned_step"}));
+  link("blas_axpy", {"-s"});
+  EXPECT_THAT(added(), ElementsAre("solver.o"));
+  link("blas_matmul", {"-s"});
+  EXPECT_THAT(added(), ElementsAre("more_gemm.o", "solver.o", "tuned.o"));
+  // The link may have taken this one for the symbol.
+  add("other_gemm", "void blas_gemm(void) {}");
+  link("blas_axpy", {"-s"});
+  EXPECT_THAT(added(), ElementsAre("solver.o", "tuned.o"));
+}
+
+TEST_F(SmallBlas, CubinsInPlainDataThatNothingNamesAreNeverLost) {
+  add("tegra", "", sass({87}, {"sgemm_128"}), ".rodata");
+  const Coverage coverage = link("blas_gemm");
+  EXPECT_EQ(coverage.lost, 2);
+  EXPECT_EQ(coverage.libraries[0].by_sm.at("sm_87").unused, 1);
+  EXPECT_THAT(added(), ElementsAre("more_gemm.o"));
+  EXPECT_EQ(analysis::minimal_members(library, {}).size(), 2);
+}
+
+TEST_F(SmallBlas, CubinsInDataAreLostWhereSomeCodeCouldFindThem) {
+  const auto add_data = [&](const std::string& name, int sm, const std::string& code = "",
+                            const std::string& section = ".rodata") {
+    add(name, code, sass({sm}, {"sgemm_128"}), section);
+  };
+  add_data("weakly_named", 50);
+  add("list",
+      "extern char weakly_named_code[] __attribute__((weak)); char* blas_list(void) { return "
+      "weakly_named_code; }");
+  add_data("loads_itself", 60,
+           "void load(void); __attribute__((constructor)) static void begin(void) { load(); }");
+  add_data("shares_a_list", 70, "__attribute__((weak)) void* head;");
+  add("head", "__attribute__((weak)) void* head;");
+  add_data("in_own_section", 75, "", "resources");
+  EXPECT_THAT(link("blas_gemm").lost_by_sm, ElementsAre(Pair("sm_50", 1), Pair("sm_60", 1), Pair("sm_70", 1),
+                                                        Pair("sm_75", 1), Pair("sm_80", 2)));
 }
 
 TEST_F(SmallBlas, OnlyACubinThatTheSameGpuPrefersSupersedesALostOne) {
