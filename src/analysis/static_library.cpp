@@ -17,12 +17,15 @@ using Names = std::unordered_set<std::string_view>;
 
 struct Symbols {
   std::vector<std::string_view> defined;
+  std::vector<std::string_view> strongly_defined;
   // Strong and visible from outside.
   std::vector<std::string_view> functions;
   // Without weak references, which pull nothing in.
   std::vector<std::string_view> undefined;
   std::vector<std::string_view> weakly_undefined;
-  bool has_initialiser = false;
+  size_t initialisers = 0;
+  // The linker gives such a section __start_ and __stop_ symbols.
+  bool has_bounded_section = false;
 };
 
 // Archives also hold cubins and LTO bitcode, which take no part in a host link's search.
@@ -39,6 +42,7 @@ Symbols symbols_of(const Member& member) {
   for (const binary::ElfSymbol& symbol : elf->symbols()) {
     if (symbol.local()) continue;
     if (symbol.defined()) symbols.defined.push_back(symbol.name);
+    if (symbol.defined() && symbol.binding == STB_GLOBAL) symbols.strongly_defined.push_back(symbol.name);
     if (symbol.weak() && !symbol.defined()) symbols.weakly_undefined.push_back(symbol.name);
     if (symbol.weak()) continue;
     if (!symbol.defined()) {
@@ -47,9 +51,12 @@ Symbols symbols_of(const Member& member) {
       symbols.functions.push_back(symbol.name);
     }
   }
-  symbols.has_initialiser = std::ranges::any_of(elf->sections(), [](const binary::ElfSection& section) {
-    return section.type == SHT_INIT_ARRAY || section.name.starts_with(".ctors");
-  });
+  for (const binary::ElfSection& section : elf->sections()) {
+    if (section.type == SHT_INIT_ARRAY || section.name.starts_with(".ctors"))
+      symbols.initialisers += section.size / sizeof(Elf64_Addr);
+    symbols.has_bounded_section |=
+        (section.flags & SHF_ALLOC) != 0 && !contains(section.name, ".") && section.name != "__nv_module_id";
+  }
   return symbols;
 }
 
@@ -109,27 +116,32 @@ bool is_plain_data(const binary::CodeImage& image) {
   return std::ranges::any_of(sections, [&](const char* name) { return image.section.starts_with(name); });
 }
 
-// cuFFT for x86-64 has the cubins of Tegra GPUs, and leaves out the tables that would name them.
-void mark_inert(std::vector<Member>& members, const std::vector<Symbols>& symbols, const SymbolIndex& index) {
-  std::unordered_map<std::string_view, MemberId> definers;
+// Whether the member could take effect in a library that holds it, though nothing there refers to it.
+bool may_act_unnamed(const Member& member, const Symbols& its, const SymbolIndex& index) {
+  const auto is_repeated = [&](std::string_view name) { return index.is_repeated(name); };
+  // It may override a weak definition, or be an entry of a table that the linker gathers.
+  if (std::ranges::any_of(its.strongly_defined, is_repeated) || its.has_bounded_section) return true;
+  // The one initialiser is nvcc's, which ties each kernel to its stub. Only a call can then launch it.
+  const auto calls = [&](std::string_view name) { return std::ranges::count(its.undefined, name) > 0; };
+  if (its.initialisers == 1 && calls("__cudaRegisterFatBinary") && calls("__cudaRegisterFunction"))
+    return false;
+  if (!std::ranges::all_of(member.images, is_plain_data)) return true;
+  return its.initialisers > 0 &&
+         (!std::ranges::all_of(its.undefined, is_compilers_own) || !its.weakly_undefined.empty() ||
+          std::ranges::any_of(its.defined, is_repeated));
+}
+
+// Where code that no public function reaches may still come into play.
+std::vector<Definition> other_entries(const std::vector<Member>& members, const std::vector<Symbols>& symbols,
+                                      const SymbolIndex& index) {
+  std::vector<Definition> entries;
   for (MemberId id = 0; id < members.size(); ++id) {
-    Member& member = members[id];
-    const Symbols& its = symbols[id];
-    member.inert = member.orphan && member.holds_kernels() &&
-                   std::ranges::all_of(member.images, is_plain_data) &&
-                   std::ranges::all_of(its.undefined, is_compilers_own) && its.weakly_undefined.empty() &&
-                   std::ranges::none_of(its.defined, [&](auto name) { return index.is_repeated(name); });
-    if (!member.inert) continue;
-    for (const auto name : its.defined) definers[name] = id;
-  }
-  for (const Symbols& its : symbols) {
-    for (const auto* names : {&its.undefined, &its.weakly_undefined}) {
-      for (const auto name : *names) {
-        if (const auto named = definers.find(name); named != definers.end())
-          members[named->second].inert = false;
-      }
+    if (members[id].orphan && may_act_unnamed(members[id], symbols[id], index)) entries.push_back({"", id});
+    for (const auto name : symbols[id].weakly_undefined) {
+      if (const auto definition = index.find(name, id)) entries.push_back(*definition);
     }
   }
+  return entries;
 }
 
 std::vector<Definition> exported_by(const fs::path& reference, const SymbolIndex& index) {
@@ -227,9 +239,10 @@ StaticLibrary::StaticLibrary(const std::vector<fs::path>& archives, const std::v
 
   const Pulls reached = follow(public_functions_);
   for (MemberId id = 0; id < members_.size(); ++id) members_[id].orphan = !reached[id];
-  mark_inert(members_, symbols, index);
+  const Pulls in_play = follow(other_entries(members_, symbols, index));
   for (MemberId id = 0; id < members_.size(); ++id) {
-    if (members_[id].orphan && symbols[id].has_initialiser && !members_[id].holds_kernels()) {
+    members_[id].inert = members_[id].orphan && !in_play[id];
+    if (members_[id].orphan && symbols[id].initialisers > 0 && !members_[id].holds_kernels()) {
       note_registrar(id, symbols[id].undefined);
     }
   }

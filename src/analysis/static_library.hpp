@@ -37,8 +37,8 @@ struct Member {
   // Those of them that alone define a symbol that it needs, so that no link has it without them.
   std::vector<MemberId> sure_needs;
   bool orphan = true;
-  // An orphan whose GPU code is plain data that nothing names, itself included. No link can launch its
-  // kernels.
+  // An orphan that is dead in the vendor's shared library too: functions that nothing calls, as in cuSOLVER,
+  // or cubins in data that nothing names, as cuFFT's for Tegra GPUs.
   bool inert = false;
 
   bool holds_kernels() const;

@@ -146,10 +146,41 @@ TEST_F(SmallBlas, CubinsInDataAreLostWhereSomeCodeCouldFindThem) {
       "weakly_named_code; }");
   add_data("loads_itself", 60,
            "void load(void); __attribute__((constructor)) static void begin(void) { load(); }");
-  add_data("shares_a_list", 70, "__attribute__((weak)) void* head;");
+  add_data("shares_a_list", 70,
+           "__attribute__((weak)) void* head; __attribute__((constructor)) static void begin(void) { head = "
+           "begin; }");
   add("head", "__attribute__((weak)) void* head;");
   add_data("in_own_section", 75, "", "resources");
   EXPECT_THAT(link("blas_gemm").lost_by_sm, ElementsAre(Pair("sm_50", 1), Pair("sm_60", 1), Pair("sm_70", 1),
+                                                        Pair("sm_75", 1), Pair("sm_80", 2)));
+}
+
+TEST_F(SmallBlas, KernelsWhoseLaunchersNothingCallsAreNeverLost) {
+  const auto add_cuda_file = [&](const std::string& name, int sm, const std::string& more = "") {
+    add(name,
+        "void __cudaRegisterFatBinary(void), __cudaRegisterFunction(void*), note(void);"
+        "__attribute__((weak)) void " +
+            name +
+            "(void) { note(); }"
+            "__attribute__((constructor)) static void nvccs(void) { __cudaRegisterFatBinary(); "
+            "__cudaRegisterFunction(" +
+            name + "); }" + more,
+        sass({sm}, {"sgemm_128"}));
+  };
+  add_cuda_file("uncalled", 50);
+  add_cuda_file("helper", 52);
+  add("uncalled_too", "void helper(void); __attribute__((weak)) void caller(void) { helper(); }");
+  EXPECT_THAT(link("blas_gemm").lost_by_sm, ElementsAre(Pair("sm_80", 2)));
+
+  add_cuda_file("enters_itself", 60,
+                "void enter(void); __attribute__((constructor)) static void own(void) { enter(); }");
+  add_cuda_file("entered", 61);
+  add("registrar", "void entered(void); __attribute__((constructor)) static void own(void) { entered(); }");
+  add("default", "__attribute__((weak)) void choose(void) {} void blas_choose(void) { choose(); }");
+  add_cuda_file("overrides", 70, R"(__attribute__((visibility("hidden"))) void choose(void) {})");
+  add_cuda_file("in_a_table", 75,
+                R"(__attribute__((used, section("launchers"))) static void* entry = in_a_table;)");
+  EXPECT_THAT(link("blas_gemm").lost_by_sm, ElementsAre(Pair("sm_60", 1), Pair("sm_61", 1), Pair("sm_70", 1),
                                                         Pair("sm_75", 1), Pair("sm_80", 2)));
 }
 
