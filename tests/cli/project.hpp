@@ -21,6 +21,22 @@ class Project : public ::testing::Test {
     return ran;
   }
 
+  // Links app.cpp with the stand-in toolkit in each cell, and gives the time that it prints there.
+  std::vector<double> answers_of_app(const std::string& axes) {
+    const ProcessResult ran = run(axes + R"(
+sources: {cuda: ../cuda}
+project:
+  source: .
+  build: $CXX $LDFLAGS app.cpp "-Wl,@$MATRIX_LIBS_FILE" -o app
+  artifacts: app
+  benchmark: {gpu: no, command: ./app}
+)");
+    EXPECT_EQ(ran.status, 0) << ran.errors;
+    std::vector<double> answers;
+    for (const CellResult& cell : cells) answers.push_back(cell.timings.at(0).cases.at(0).median_us.value());
+    return answers;
+  }
+
   uint64_t bytes(size_t cell) const { return cells.at(cell).size.value().shipped_bytes; }
 
   TemporaryFolder folder;

@@ -131,17 +131,7 @@ TEST_F(Project, TheCellsLibrariesAreLoadedFromAStoreWithAColon) {
   write_file(source / "app.cpp", R"(extern "C" int cublasAnswer();
                                     int main() { __builtin_printf("a: %d us", cublasAnswer()); })");
   shell["MATRIX_CACHE"] = folder / "job-02:30";
-  const ProcessResult ran = run(R"(
-axes: {cuda: 11.8}
-sources: {cuda: ../cuda}
-project:
-  source: .
-  build: $CXX app.cpp "-Wl,@$MATRIX_LIBS_FILE" -o app
-  artifacts: app
-  benchmark: {gpu: no, command: ./app}
-)");
-  ASSERT_EQ(ran.status, 0) << ran.errors;
-  EXPECT_EQ(cells.at(0).timings.at(0).cases.at(0).median_us, 1);
+  EXPECT_THAT(answers_of_app("axes: {cuda: 11.8}"), ElementsAre(1));
 }
 
 }  // namespace

@@ -215,19 +215,9 @@ TEST_F(Project, AProgramLinkedWithTheVendorsCublasRunsOnTheRelinkedOne) {
   make_cublas(folder / "cuda");
   write_file(source / "app.cpp", R"(extern "C" int cublasAnswer(), cublasLtAnswer();
                                     int main() { __builtin_printf("a: %d%d us", cublasAnswer(), cublasLtAnswer()); })");
-  const ProcessResult ran = run(R"(
-axes: {cuda: 11.8, link: [dynamic, anew]}
-links: {anew: {archs: sm_80, relink: true}}
-sources: {cuda: ../cuda}
-project:
-  source: .
-  build: $CXX app.cpp "-Wl,@$MATRIX_LIBS_FILE" -o app
-  artifacts: app
-  benchmark: {gpu: no, command: ./app}
-)");
-  ASSERT_EQ(ran.status, 0) << ran.errors;
-  EXPECT_EQ(cells.at(0).timings.at(0).cases.at(0).median_us, 11);
-  EXPECT_EQ(cells.at(1).timings.at(0).cases.at(0).median_us, 22);
+  EXPECT_THAT(answers_of_app("axes: {cuda: 11.8, link: [dynamic, anew]}\n"
+                             "links: {anew: {archs: sm_80, relink: true}}"),
+              ElementsAre(11, 22));
 }
 
 TEST_F(Project, AnAxisThatOnlyAProjectWouldReadIsWarnedOf) {
