@@ -207,10 +207,11 @@ bool holds_part_of(const fs::path& binary, const LinkedLibrary& library) {
   const auto members = archives.members_in(binary);
   if (std::ranges::any_of(members, [](std::optional<bool> shown) { return shown.value_or(false); }))
     return true;
+  const std::vector<LibraryKernel> kernels = list_kernels({}, archives);
+  if (kernels.empty()) return std::ranges::none_of(members, [](auto shown) { return shown.has_value(); });
   const binary::KernelTable kept(std::vector{binary});
-  return std::ranges::any_of(list_kernels({}, archives), [&](const LibraryKernel& kernel) {
-    return kernel.reach_in(kept) == Reach::native;
-  });
+  return std::ranges::any_of(
+      kernels, [&](const LibraryKernel& kernel) { return kernel.reach_in(kept) == Reach::native; });
 }
 
 Coverage combine(std::vector<LibraryMeasure> measures) {

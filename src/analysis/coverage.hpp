@@ -23,6 +23,7 @@ LibraryMeasure measure_library(const LinkedLibrary& library, const BuiltCell& ce
                                const std::vector<Arch>& gpus = {});
 
 // Whether any of the library's archives went into the binary: one of their kernels or their symbols shows it.
+// A stripped binary cannot show a library that has no kernels, and is taken to hold it.
 bool holds_part_of(const std::filesystem::path& binary, const LinkedLibrary& library);
 
 Coverage combine(std::vector<LibraryMeasure> measures);

@@ -64,7 +64,10 @@ class Closure {
     const provision::Tree& tree = trees_.of(*owner);
     const provision::SharedLibrary* const library = tree.library(stem);
     if (library == nullptr || files_.contains(stem) || is_dropped(*library, profile_)) return;
-    files_[stem] = {library->soname, owner->link ? owner->name : owner->component, library->file};
+    // What only other libraries open counts as part of the toolkit.
+    const bool has_mode =
+        owner->link && (profile_.has(owner->name) || !owner->opened || !owner->on_request());
+    files_[stem] = {library->soname, has_mode ? owner->name : owner->component, library->file};
     follow(*library);
     if (owner->has_part(stem)) return;
     for (const auto& part : tree.libraries) {
