@@ -14,6 +14,7 @@
 #include "build/toolchain.hpp"
 #include "build/vendor_link.hpp"
 #include "plan/build_axes.hpp"
+#include "plan/project_survey.hpp"
 #include "support/hash.hpp"
 #include "support/package_reader.hpp"
 #include "support/parallel.hpp"
@@ -195,7 +196,9 @@ std::vector<Problem> ignored_axes(const plan::Cell& cell, const BuiltCell& built
                                   found.empty() ? "no GPU code" : fmt::to_string(fmt::join(found, ", "))),
            .cause = "The build chooses its own architectures, or links GPU code that was built elsewhere",
            .remedy =
-               "Set CMAKE_CUDA_ARCHITECTURES only where it is not defined, or pass $MATRIX_GENCODE to nvcc"}};
+               fmt::format("Set CMAKE_CUDA_ARCHITECTURES only where it is not defined; without CMake, start "
+                           "'build' with {}",
+                           plan::gencode_for_nvcc)}};
 }
 
 Problem prebuilt_artifact(const std::string& name) {

@@ -9,7 +9,6 @@ namespace matrix::plan {
 namespace {
 
 constexpr const char* cmake_build = "cmake -S . -B build -DCMAKE_BUILD_TYPE=Release && cmake --build build";
-constexpr const char* pip_build = "python3 -m pip wheel --no-deps --wheel-dir dist .";
 
 std::string parse_pattern(const std::string& typed) {
   if (typed.starts_with('/') || std::ranges::count(split(typed, '/'), "..") > 0) {

@@ -94,13 +94,16 @@ std::optional<std::string> matrix_for_project(const fs::path& folder, const std:
   // Only CMake's targets follow the link mode without a change to the build.
   if (cmake && !survey.libraries.empty() && !contains(text, "[9]")) text += "  link: [dynamic, static]\n";
   text += "project:\n  source: " + std::string(trim(json_text(Json(source), -1))) + "\n";
+  // Only CMake and PyTorch read the architectures by themselves.
+  const std::string lead = cmake || !survey.has_cuda_files ? "" : std::string(gencode_for_nvcc) + " ";
   if (python) {
+    if (!lead.empty()) text += fmt::format("  build: {}{}\n", lead, pip_build);
     text +=
         "  artifacts: dist/*.whl\n  nvidia_libraries: external # or `bundled`, to count them in the upload\n";
   } else if (cmake) {
     text += fmt::format("  artifacts: [{}]\n", fmt::join(cmake_artifacts(folder / "CMakeLists.txt"), ", "));
   } else {
-    text += "  build: make\n  artifacts: '*.so' # the files that you ship\n";
+    text += "  build: " + lead + "make\n  artifacts: '*.so' # the files that you ship\n";
   }
   return text + "  # benchmark: {files: bench, command: ./bench} # prints lines such as `my case: 1.5 ms`\n";
 }

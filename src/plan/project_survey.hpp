@@ -7,6 +7,10 @@
 
 namespace matrix::plan {
 
+inline constexpr const char* pip_build = "python3 -m pip wheel --no-deps --wheel-dir dist .";
+// Before a command, this gives the cell's architectures to every nvcc from 11.5 on that it starts.
+inline constexpr const char* gencode_for_nvcc = R"(NVCC_APPEND_FLAGS="$NVCC_APPEND_FLAGS $MATRIX_GENCODE")";
+
 struct ProjectSurvey {
   // NVIDIA's libraries that have a link mode, and that its code or its build names.
   std::set<std::string> libraries;

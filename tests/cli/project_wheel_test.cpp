@@ -201,6 +201,22 @@ project: {source: ., build: '$CXX app.cpp "-Wl,@$MATRIX_LIBS_FILE" -o app', arti
   EXPECT_EQ(cells.at(1).size.value().files.at(1).name, "libcudart.so.11.0");
 }
 
+TEST_F(Project, InitHandsTheArchitecturesToAnNvccThatCMakeDoesNotStart) {
+  make_cublas(folder / "cuda");
+  write_file(source / "Makefile",
+             "app.so:\n\techo $$NVCC_APPEND_FLAGS >$@; cp $@ " + (folder / "flags").string());
+  write_file(source / "app.cu", "");
+  ASSERT_EQ(run_process({{matrix_path().parent_path() / "matrix", "init"}, {}, source}).status, 0);
+  run(replace_all(read_file(source / "matrix.yaml"), "[12.8]", "[11.8]") + "sources: {cuda: ../cuda}\n",
+      {"--only", "architectures=80-real;90"});
+  EXPECT_THAT(read_file(folder / "flags"), HasSubstr("-gencode=arch=compute_80,code=sm_80 "));
+
+  fs::remove(source / "matrix.yaml");
+  write_file(source / "setup.py", "");
+  ASSERT_EQ(run_process({{matrix_path().parent_path() / "matrix", "init"}, {}, source}).status, 0);
+  EXPECT_THAT(read_file(source / "matrix.yaml"), HasSubstr("$MATRIX_GENCODE\" python3 -m pip wheel"));
+}
+
 TEST_F(Project, InitWritesTheMatrixOfTheProjectInTheFolder) {
   write_file(source / "pyproject.toml", "[build-system]\n");
   write_file(source / "CMakeLists.txt", "target_link_libraries(app CUDA::cusolver)\n");
