@@ -16,6 +16,7 @@
 #include <sys/syscall.h>
 
 #include "tracer/cupti_abi.hpp"
+#include "tracer/library_calls.hpp"
 #include "tracer/log.hpp"
 
 namespace matrix::tracer {
@@ -94,7 +95,9 @@ void take_buffer(void* /*context*/, uint32_t /*stream*/, uint8_t* buffer, size_t
     if (record->start == 0 || record->end < record->start) continue;
     launches.first = std::min(launches.first, record->start + clock_shift);
     launches.nanoseconds += record->end - record->start;
+    LibraryCalls::of_process().add(*record);
   }
+  LibraryCalls::of_process().write();
   for (const auto& [name, launches] : kernels) {
     log_line("kernel " + std::to_string(launches.first) + " " + std::to_string(launches.nanoseconds) + " " +
                  std::to_string(launches.count) + " ",
@@ -103,7 +106,10 @@ void take_buffer(void* /*context*/, uint32_t /*stream*/, uint8_t* buffer, size_t
   std::free(buffer);
 }
 
-void on_resource(void* /*own*/, int domain, uint32_t event, const cupti_abi::ResourceData* data) {
+void on_event(void* /*own*/, int domain, uint32_t event, const void* about) {
+  if (domain == cupti_abi::driver_domain)
+    return LibraryCalls::of_process().on_driver_call(event, *static_cast<const cupti_abi::CallData*>(about));
+  const auto* const data = static_cast<const cupti_abi::ResourceData*>(about);
   if (domain != cupti_abi::resource_domain || event != cupti_abi::module_loaded ||
       data->module->cubin == nullptr)
     return;
@@ -154,13 +160,18 @@ void start_tracing() {
   }
   void* subscriber = nullptr;
   uint64_t now = 0;
-  if (!call_cupti("cuptiSubscribe", &subscriber, on_resource, static_cast<void*>(nullptr)) ||
+  if (!call_cupti("cuptiSubscribe", &subscriber, on_event, static_cast<void*>(nullptr)) ||
       !call_cupti("cuptiEnableCallback", 1U, subscriber, cupti_abi::resource_domain,
                   cupti_abi::module_loaded) ||
       !call_cupti("cuptiActivityRegisterCallbacks", give_buffer, take_buffer) ||
       !call_cupti("cuptiActivityEnable", cupti_abi::concurrent_kernel) ||
       !call_cupti("cuptiGetTimestamp", &now))
     return;
+  if (std::getenv(calls_variable) != nullptr) {
+    // An older CUPTI refuses the functions that came after it.
+    for (const uint32_t function : cupti_abi::launches)
+      call(cupti, "cuptiEnableCallback", 1U, subscriber, cupti_abi::driver_domain, function);
+  }
   clock_shift = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count() -
                 static_cast<int64_t>(now);
   traced_process = ::getpid();

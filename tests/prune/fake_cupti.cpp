@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
+#include <set>
 #include <vector>
 
 #include <cupti.h>
@@ -12,6 +13,7 @@ namespace {
 
 CUpti_CallbackFunc callback = nullptr;
 bool modules_enabled = false;
+std::set<CUpti_CallbackId> driver_calls;
 bool kernels_enabled = false;
 CUpti_BuffersCallbackRequestFunc give = nullptr;
 CUpti_BuffersCallbackCompleteFunc take = nullptr;
@@ -27,6 +29,10 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* /*handle*/, CUpti_CallbackFun
 
 CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle /*handle*/, CUpti_CallbackDomain domain,
                                 CUpti_CallbackId event) {
+  if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {
+    driver_calls.insert(event);
+    return CUPTI_SUCCESS;
+  }
   modules_enabled =
       on == 1 && domain == CUPTI_CB_DOMAIN_RESOURCE && event == CUPTI_CBID_RESOURCE_MODULE_LOADED;
   return CUPTI_SUCCESS;
@@ -67,12 +73,40 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t filled, CUpti_Act
   return next < buffer + filled ? CUPTI_SUCCESS : CUPTI_ERROR_MAX_LIMIT_REACHED;
 }
 
-// Runs a kernel of an uncompressed fatbin on an sm_90. False if it has no cubin for that.
-extern "C" bool fake_launch(const char* fatbin, const char* kernel, unsigned microseconds) {
+namespace {
+
+void start_cuda() {
   if (const char* const tracer = std::getenv("CUDA_INJECTION64_PATH")) {
     if (void* const library = dlopen(tracer, RTLD_NOW))
       reinterpret_cast<int (*)()>(dlsym(library, "InitializeInjection"))();
   }
+}
+
+}  // namespace
+
+// Runs a kernel that needs no code, alone or as a graph.
+extern "C" void fake_kernel(const char* kernel, unsigned microseconds, bool graph) {
+  start_cuda();
+  CUpti_CallbackData call{};
+  call.correlationId = launched.size() + 1;
+  const auto function =
+      graph ? CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch : CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel;
+  for (const auto site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
+    call.callbackSite = site;
+    if (driver_calls.count(function) > 0) callback(nullptr, CUPTI_CB_DOMAIN_DRIVER_API, function, &call);
+  }
+  CUpti_ActivityKernel9 record{};
+  record.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+  record.name = kernel;
+  record.correlationId = call.correlationId;
+  cuptiGetTimestamp(&record.start);
+  record.end = record.start + 1000 * microseconds;
+  if (kernels_enabled) launched.push_back(record);
+}
+
+// Runs a kernel of an uncompressed fatbin on an sm_90. False if it has no cubin for that.
+extern "C" bool fake_launch(const char* fatbin, const char* kernel, unsigned microseconds) {
+  start_cuda();
   const auto field = [](const char* at) { return *reinterpret_cast<const uint32_t*>(at); };
   for (const char* entry = fatbin + 16; entry < fatbin + 16 + field(fatbin + 8);
        entry += field(entry + 4) + field(entry + 8)) {
@@ -82,12 +116,7 @@ extern "C" bool fake_launch(const char* fatbin, const char* kernel, unsigned mic
     data.resourceDescriptor = &module;
     if (modules_enabled)
       callback(nullptr, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED, &data);
-    CUpti_ActivityKernel9 record{};
-    record.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
-    record.name = kernel;
-    cuptiGetTimestamp(&record.start);
-    record.end = record.start + 1000 * microseconds;
-    if (kernels_enabled) launched.push_back(record);
+    fake_kernel(kernel, microseconds, false);
     return true;
   }
   return false;
