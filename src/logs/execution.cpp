@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <climits>
+#include <span>
 
 #include "model/suite_limits.hpp"
 #include "support/enum_names.hpp"
@@ -49,14 +50,17 @@ std::vector<int64_t> method_key(const Case& work) {
 }
 
 std::string case_key(const Case& work, const std::string& fused_with) {
-  std::string key = fused_with + '\0';
-  key.reserve(256);
+  std::string key;
+  key.reserve(fused_with.size() + 384);
+  key.append(fused_with).push_back('\0');
+  const auto add = [&](std::span<const int64_t> part) {
+    key.append(reinterpret_cast<const char*>(part.data()), part.size_bytes());
+  };
   const Epilogue& epilogue = work.epilogue;
-  const std::vector<int64_t> after{std::bit_cast<int64_t>(epilogue.beta), epilogue.bias ? 1 : 0,
-                                   static_cast<int64_t>(epilogue.activation)};
-  for (const std::vector<int64_t>& part : {after, problem_key(work), method_key(work)}) {
-    key.append(reinterpret_cast<const char*>(part.data()), part.size() * sizeof(int64_t));
-  }
+  add(std::array<int64_t, 3>{std::bit_cast<int64_t>(epilogue.beta), epilogue.bias ? 1 : 0,
+                             static_cast<int64_t>(epilogue.activation)});
+  add(problem_key(work));
+  add(method_key(work));
   return key;
 }
 

@@ -17,7 +17,7 @@ constexpr size_t longest_record = 4 << 20;
 constexpr size_t longest_heading = 512;
 
 RecordPlace after(RecordPlace place, std::string_view text) {
-  for (size_t at = text.find('\n'); at != nowhere; at = text.find('\n', at + 1)) ++place.line;
+  place.line += scan::count_lines(text);
   ++place.number;
   return place;
 }
@@ -44,7 +44,7 @@ std::optional<Record> take_heading(std::string_view& text) {
 
 // For a heading that has lost its letter: only a call has fields.
 RecordKind kind_by_content(std::string_view body) {
-  if (body.find("type=") != nowhere) return RecordKind::call;
+  if (scan::find(body, "type=") != nowhere) return RecordKind::call;
   if (scan::find(body, "Error:") != nowhere) return RecordKind::error;
   return scan::find(body, "Warning:") != nowhere ? RecordKind::warning : RecordKind::call;
 }

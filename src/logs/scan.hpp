@@ -2,6 +2,9 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdint>
 #include <cstring>
 #include <string>
 #include <string_view>
@@ -10,11 +13,61 @@ namespace matrix::logs::scan {
 
 inline constexpr size_t nowhere = std::string_view::npos;
 
-// Several times faster than std::string_view::find, which stops at every first letter.
+// The compiler maps these to the vector registers of any processor.
+using Letters [[gnu::vector_size(16)]] = signed char;
+
+inline Letters letters_at(const char* place) {
+  Letters letters;
+  std::memcpy(&letters, place, sizeof letters);
+  return letters;
+}
+
+// The first place that `fits`. `might_fit` rules out 16 places at once, and reads `reach` letters past the
+// last. An import searches each byte for six landmarks, and with memmem that was half of its time.
+size_t first_place(std::string_view text, size_t from, size_t reach, const auto& might_fit,
+                   const auto& fits) {
+  static_assert(std::endian::native == std::endian::little);
+  using Words = std::array<uint64_t, 2>;
+  constexpr size_t step = 2 * sizeof(Letters);
+  const size_t stop = text.size() - std::min(text.size(), step + reach);
+  for (; from < stop; from += step) {
+    const std::array hits{might_fit(text.data() + from), might_fit(text.data() + from + sizeof(Letters))};
+    if (const auto any = std::bit_cast<Words>(hits[0] | hits[1]); (any[0] | any[1]) == 0) [[likely]]
+      continue;
+    size_t first = from;
+    for (const uint64_t word : std::bit_cast<std::array<uint64_t, 4>>(hits)) {
+      for (uint64_t bits = word & 0x0101010101010101; bits != 0; bits &= bits - 1) {
+        if (const size_t at = first + std::countr_zero(bits) / 8; fits(at)) return at;
+      }
+      first += sizeof word;
+    }
+  }
+  for (; from < text.size(); ++from) {
+    if (fits(from)) return from;
+  }
+  return nowhere;
+}
+
+// `part` must not be empty.
 inline size_t find(std::string_view text, std::string_view part, size_t from = 0) {
-  if (from >= text.size()) return nowhere;
-  const void* const found = ::memmem(text.data() + from, text.size() - from, part.data(), part.size());
-  return found == nullptr ? nowhere : static_cast<size_t>(static_cast<const char*>(found) - text.data());
+  const size_t last = part.size() - 1;
+  const Letters front = Letters{} + static_cast<signed char>(part.front());
+  const Letters back = Letters{} + static_cast<signed char>(part.back());
+  return first_place(
+      text, from, last,
+      [&](const char* place) { return (letters_at(place) == front) & (letters_at(place + last) == back); },
+      [&](size_t at) { return text[at] == part.front() && text.substr(at).starts_with(part); });
+}
+
+inline size_t count_lines(std::string_view text) {
+  size_t count = 0;
+  while (text.size() >= sizeof(Letters)) {
+    Letters sums{};
+    for (int i = 0; i < INT8_MAX && text.size() >= sizeof sums; ++i, text.remove_prefix(sizeof sums))
+      sums -= letters_at(text.data()) == '\n';
+    for (size_t i = 0; i < sizeof sums; ++i) count += static_cast<unsigned char>(sums[i]);
+  }
+  return count + static_cast<size_t>(std::ranges::count(text, '\n'));
 }
 
 // All that matters in a log is ASCII, which this recovers from UTF-16 of either byte order. It also closes
