@@ -13,7 +13,8 @@ folder=${1:?name a folder}
 cudnn=${2:?name a cuDNN version}
 
 capture() {
-  "$matrix" capture --keep-logs "$folder/$1" --out "$folder/$1.yaml" -- python3 "$here/logged_programs.py" "$@"
+  # PyTorch's profiler needs CUPTI to itself.
+  "$matrix" capture --no-trace --keep-logs "$folder/$1" --out "$folder/$1.yaml" -- python3 "$here/logged_programs.py" "$@"
 }
 
 replay() {

@@ -15,13 +15,19 @@ struct CaptureFlags {
   SuiteFlags suite;
   std::optional<fs::path> keep_logs;
   double time_limit_seconds = 0;
+  bool no_trace = false;
 };
 
 ExitStatus capture(const CaptureFlags& flags) {
   check_suite_file(flags.suite.out, {});
   const TemporaryFolder scratch;
-  const logs::Capture captured =
-      logs::capture_logs(flags.command, flags.keep_logs.value_or(scratch.path()), flags.time_limit_seconds);
+  std::optional<bench::Tracing> tracing;
+  const logs::Capture captured = logs::capture_logs(flags.command, flags.keep_logs.value_or(scratch.path()),
+                                                    flags.time_limit_seconds, [&](Command& program) {
+                                                      if (flags.no_trace) return;
+                                                      bench::trace_library_calls(program);
+                                                      tracing.emplace(program);
+                                                    });
   std::vector<logs::LogSource> sources;
   for (const fs::path& file : captured.logs) sources.push_back(logs::log_file(file));
   const logs::ImportedLog log = logs::import_logs(sources, flags.suite.import);
@@ -39,7 +45,9 @@ ExitStatus capture(const CaptureFlags& flags) {
         program);
   }
   logs::require_operations(log, fmt::format("'{}'", program));
-  write_imported_suite(log, "captured", flags.suite);
+  write_imported_suite(
+      log, "captured", flags.suite,
+      tracing ? bench::suite_share(*tracing, log) : bench::SuiteShare{"--no-trace was given"});
   if (!failed) return exit_ok;
   spdlog::error("'{}' {}; the suite holds what it ran until then", program, captured.process.ending());
   return exit_environment_failed;
@@ -57,6 +65,7 @@ Action declare_capture(Subcommand& command) {
   command.value(
       {"--stop-after", "TIME", "Kill the program after this long, such as 90s, and use what it logged"},
       [flags](const std::string& typed) { flags->time_limit_seconds = parse_seconds(typed); });
+  command.flag("--no-trace", flags->no_trace, "Load no tracer into the program, and so measure no GPU time");
   command.examples({"matrix capture --out model.yaml -- python train.py --steps 3",
                     "matrix capture --keep-logs logs --stop-after 2min -- ./server"});
   return [flags] { return capture(*flags); };

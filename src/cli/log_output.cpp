@@ -63,6 +63,13 @@ Json import_json(const logs::ImportedLog& log, const logs::ImportedSuite& import
           {"inexact", as_json(log.inexact)}};
 }
 
+std::string share_text(const bench::SuiteShare& found) {
+  if (!found.share || !found.kernels_us)
+    return "The suite's share of the program's GPU time was not measured: " + found.not_measured;
+  return fmt::format("The suite covers {}{:.1f}% of the program's GPU time, which was {:.1f} ms in kernels",
+                     found.upper_bound ? "at most " : "", *found.share * 100, *found.kernels_us / 1000);
+}
+
 }  // namespace
 
 void SuiteFlags::declare(Subcommand& command) {
@@ -93,7 +100,7 @@ void check_suite_file(const std::optional<fs::path>& out, const std::vector<fs::
 }
 
 void write_imported_suite(const logs::ImportedLog& log, const std::string& default_name,
-                          const SuiteFlags& flags) {
+                          const SuiteFlags& flags, const std::optional<bench::SuiteShare>& share) {
   const logs::ImportedSuite imported =
       logs::suite_from_log(log, flags.name.value_or(default_name), flags.search);
   // The suite outlives the terminal, and its readers should know what it lacks.
@@ -102,15 +109,21 @@ void write_imported_suite(const logs::ImportedLog& log, const std::string& defau
     spdlog::warn("{}", line);
     yaml += "# " + line + "\n";
   }
+  if (share) yaml += "# " + share_text(*share) + "\n";
   if (flags.out || !flags.json) yaml += suite_yaml(imported.suite);
   if (flags.out) write_file(*flags.out, yaml);
-  if (flags.json) print(json_text(import_json(log, imported)));
+  if (flags.json) {
+    Json json = import_json(log, imported);
+    if (share) json["gpu_time"] = as_json(*share);
+    print(json_text(json));
+  }
   if (!flags.json && !flags.out) print(yaml);
 
   uint64_t calls = 0;
   for (const logs::LoggedOperation& operation : log.operations) calls += operation.calls;
   spdlog::info("{} from {} of {}{}", count_of(imported.suite.cases.size(), "case"), count_of(calls, "call"),
                logs::platform_text(log), flags.out ? "; wrote " + flags.out->string() : "");
+  if (share) spdlog::info("{}", share_text(*share));
 }
 
 }  // namespace matrix::cli

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 
+#include "bench/suite_share.hpp"
 #include "cli/subcommand.hpp"
 #include "logs/import.hpp"
 
@@ -26,8 +27,8 @@ struct SuiteFlags {
 void check_suite_file(const std::optional<std::filesystem::path>& out,
                       const std::vector<std::filesystem::path>& logs);
 
-// Also logs what was left out.
+// Also logs what was left out, and a captured program's `share`.
 void write_imported_suite(const logs::ImportedLog& log, const std::string& default_name,
-                          const SuiteFlags& flags);
+                          const SuiteFlags& flags, const std::optional<bench::SuiteShare>& share = {});
 
 }  // namespace matrix::cli

@@ -41,7 +41,7 @@ std::vector<fs::path> logs_in(const fs::path& folder) {
 }  // namespace
 
 Capture capture_logs(const std::vector<std::string>& command, const fs::path& folder,
-                     double time_limit_seconds) {
+                     double time_limit_seconds, const std::function<void(Command&)>& prepare) {
   // The program may change its folder.
   const fs::path absolute = fs::absolute(folder);
   if (contains(absolute.string(), "%")) {
@@ -58,18 +58,19 @@ Capture capture_logs(const std::vector<std::string>& command, const fs::path& fo
                      folder.string());
   }
   // Every process empties the file when it opens it, so each needs its own: %i is its id.
-  const Command logged{.arguments = command,
-                       .environment = {{"CUDNN_LOGDEST_DBG", absolute / "cudnn-%i.log"},
-                                       {"CUDNN_LOGLEVEL_DBG", "3"},
-                                       {"CUDNN_LOGINFO_DBG", "1"},
-                                       {"CUDNN_LOGWARN_DBG", "1"},
-                                       {"CUDNN_LOGERR_DBG", "1"},
-                                       {"CUBLASLT_LOG_FILE", absolute / "cublaslt-%i.log"},
-                                       {"CUBLASLT_LOG_LEVEL", "2"},
-                                       {"CUBLAS_LOGDEST_DBG", absolute / "cublas-%i.log"},
-                                       {"CUBLAS_LOGINFO_DBG", "1"}},
-                       .timeout_seconds = time_limit_seconds,
-                       .interactive = true};
+  Command logged{.arguments = command,
+                 .environment = {{"CUDNN_LOGDEST_DBG", absolute / "cudnn-%i.log"},
+                                 {"CUDNN_LOGLEVEL_DBG", "3"},
+                                 {"CUDNN_LOGINFO_DBG", "1"},
+                                 {"CUDNN_LOGWARN_DBG", "1"},
+                                 {"CUDNN_LOGERR_DBG", "1"},
+                                 {"CUBLASLT_LOG_FILE", absolute / "cublaslt-%i.log"},
+                                 {"CUBLASLT_LOG_LEVEL", "2"},
+                                 {"CUBLAS_LOGDEST_DBG", absolute / "cublas-%i.log"},
+                                 {"CUBLAS_LOGINFO_DBG", "1"}},
+                 .timeout_seconds = time_limit_seconds,
+                 .interactive = true};
+  prepare(logged);
   const OutputToErrors redirected;
   return {run_process(logged), logs_in(absolute)};
 }

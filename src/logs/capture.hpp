@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -16,8 +17,8 @@ struct Capture {
 
 // Runs a program with the logging of cuDNN and cuBLAS on and aimed at `folder`, which must hold no earlier
 // log. The program's standard output goes to standard error. It is killed after `time_limit_seconds`, unless
-// that is 0.
+// that is 0. `prepare` may add to the command just before it runs.
 Capture capture_logs(const std::vector<std::string>& command, const std::filesystem::path& folder,
-                     double time_limit_seconds);
+                     double time_limit_seconds, const std::function<void(Command&)>& prepare);
 
 }  // namespace matrix::logs

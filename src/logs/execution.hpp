@@ -50,6 +50,8 @@ Execution read_rnn(const Fields& fields, std::optional<Pass> pass);
 // These read the text that follows a landmark of excerpts.hpp.
 // A line of cuBLASLt's log. Nothing if it is not the trace of a product.
 std::optional<Execution> read_lt_product(std::string_view text);
+// Whether the tracer marked the same text as a call that cuDNN made.
+bool is_cudnns_own_product(std::string_view text);
 // A call in cuBLAS's log, whose `function` is a GEMM.
 Execution read_cublas_product(std::string_view function, std::string_view text);
 // A graph as cudnn-frontend serialises it. Nothing if the text is other JSON.

@@ -72,6 +72,11 @@ Function classify(std::string_view name) {
   return {works ? Call::other_work : Call::bookkeeping};
 }
 
+// Of cuBLAS's functions.
+bool is_product(std::string_view name) {
+  return contains(lower(name), "gemm") && !contains(name, "Grouped");
+}
+
 // 7605 is 7.6.5, and from cuDNN 9 on, 91900 is 9.19.0.
 std::string version_text(int version) {
   const int major_unit = version < 10'000 ? 1000 : 10'000;
@@ -120,7 +125,7 @@ class Importer {
       if (kind == ExcerptKind::cublas) return visit_cublas(text, at);
       if (kind == ExcerptKind::cublaslt) {
         ++log_.records;
-        if (const auto product = read_lt_product(text)) tally_.executed(*product, at, 1);
+        visit_lt(text, at);
       } else if (const auto failure =
                      (kind == ExcerptKind::torch_dump ? read_torch_dump : read_frontend_graph)(text)) {
         ++log_.records;
@@ -193,7 +198,7 @@ class Importer {
       ++rnn_backwards_;
       last_rnn_ = record.place;
     } else {
-      tally_.unused(fmt::format("{}: suites have no such operation", record.function), record.place);
+      tally_.other_work(fmt::format("{}: suites have no such operation", record.function), record.place);
     }
   }
 
@@ -213,6 +218,13 @@ class Importer {
     tally_.mentioned(read_question(Fields(list), pass, evidence), record.place);
   }
 
+  void visit_lt(std::string_view text, RecordPlace at) {
+    const std::optional<Execution> product = read_lt_product(text);
+    if (!product) return;
+    if (is_cudnns_own_product(text)) return tally_.called_by_cudnn(*product, at);
+    tally_.executed(*product, at, 1);
+  }
+
   void visit_cublas(std::string_view text, RecordPlace at) {
     const std::string_view function = scan::take_first(text, scan::is_word);
     // A compiler's message or a header may quote a declaration.
@@ -221,8 +233,8 @@ class Importer {
     for (const std::string_view start : {"Get", "Set", "Create", "Destroy", "Logger"}) {
       if (function.starts_with(start)) return;
     }
-    if (!contains(lower(function), "gemm") || contains(function, "Grouped"))
-      throw InputError("cublas{} is not read from this log", function);
+    if (!is_product(function))
+      return tally_.other_work(fmt::format("cuBLAS: cublas{} is not read from this log", function), at);
     tally_.called_cublas(read_cublas_product(function, text), at);
   }
 
@@ -315,6 +327,13 @@ class Importer {
 };
 
 }  // namespace
+
+bool is_replayed(std::string_view outer, std::string_view inner) {
+  if (!outer.starts_with("cudnn")) return is_product(outer) || inner.ends_with("Matmul");
+  const Call call = classify(outer).call;
+  return call == Call::convolution || call == Call::graph || call == Call::rnn ||
+         outer.starts_with("cudnnRNNBackward");
+}
 
 std::string place_text(const LogPlace& place) {
   return fmt::format("{}:{}", place.file, place.line);

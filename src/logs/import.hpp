@@ -42,11 +42,17 @@ struct ImportedLog {
   // Records that are not in `operations`, and executions that are but cannot be replayed exactly.
   std::vector<Remark> unused;
   std::vector<Remark> inexact;
+  // Whether `unused` may hold calls for which is_replayed() is true, such as autotuning trials.
+  bool lacks_some_calls = false;
   uint64_t records = 0;
   // "9.19.0" and "NVIDIA H200"; only recent versions log the GPU.
   std::vector<std::string> cudnn_versions;
   std::vector<std::string> gpus;
 };
+
+// Whether a suite takes the work of a call to `outer` that launches its kernels in `inner`. Both are
+// functions of cuDNN or cuBLAS, and may be the same.
+bool is_replayed(std::string_view outer, std::string_view inner);
 
 struct ImportOptions {
   // Counts what looks like an autotuning trial as an execution.

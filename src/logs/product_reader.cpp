@@ -6,13 +6,13 @@
 //
 //   i!  transa: type=cublasOperation_t; val=CUBLAS_OP_T(1)
 #include <algorithm>
-#include <map>
 
 #include "logs/execution.hpp"
 #include "logs/scan.hpp"
 #include "support/enum_names.hpp"
 #include "support/error.hpp"
 #include "support/strings.hpp"
+#include "tracer/call_protocol.hpp"
 
 namespace matrix::logs {
 namespace {
@@ -20,17 +20,24 @@ namespace {
 // Named values. Those that nobody took are what the replay leaves out.
 class Arguments {
  public:
+  Arguments() { values_.reserve(16); }
+
   void add(std::string_view name, std::string_view value) {
-    if (!values_.emplace(name, value).second)
-      throw InputError("mixed with another record: {} is there twice", name);
+    if (has(name)) throw InputError("mixed with another record: {} is there twice", name);
+    if (values_.size() == most_arguments)
+      throw InputError("damaged: it has over {} arguments", most_arguments);
+    values_.emplace_back(name, value);
   }
 
-  bool has(std::string_view name) const { return values_.contains(name); }
+  bool has(std::string_view name) const { return place_of(name) != values_.end(); }
 
   std::string_view take(std::string_view name, std::optional<std::string_view> usual = {}) {
-    const auto found = values_.extract(name);
-    if (!found && !usual) throw InputError("cut off or damaged: {} is missing", name);
-    return found ? found.mapped() : *usual;
+    const auto found = place_of(name);
+    if (found == values_.end() && !usual) throw InputError("cut off or damaged: {} is missing", name);
+    if (found == values_.end()) return *usual;
+    const std::string_view value = found->second;
+    values_.erase(found);
+    return value;
   }
 
   int64_t number(std::string_view name, std::optional<std::string_view> usual = {}) {
@@ -44,7 +51,18 @@ class Arguments {
   }
 
  private:
-  std::map<std::string_view, std::string_view> values_;
+  static constexpr size_t most_arguments = 100;
+  // So few that a list is faster than a map.
+  using Values = std::vector<std::pair<std::string_view, std::string_view>>;
+
+  Values::const_iterator place_of(std::string_view name) const {
+    return std::ranges::find_if(values_, [&](const auto& entry) {
+      return entry.first.size() == name.size() && (name.empty() || entry.first[0] == name[0]) &&
+             entry.first == name;
+    });
+  }
+
+  Values values_;
 };
 
 // Each NAME=VALUE of the text. A value in brackets is given whole, without them.
@@ -150,10 +168,16 @@ Arguments cublas_arguments(std::string_view text) {
 
 }  // namespace
 
+bool is_cudnns_own_product(std::string_view text) {
+  scan::take_first(text, scan::is_word);
+  return text.starts_with(tracer::nested_product_mark);
+}
+
 std::optional<Execution> read_lt_product(std::string_view text) {
   // The thread's id comes first.
   scan::take_first(text, scan::is_word);
-  if (!scan::drop_first(text, "][Trace][")) return std::nullopt;
+  if (!scan::drop_first(text, tracer::product_mark) && !scan::drop_first(text, tracer::nested_product_mark))
+    return std::nullopt;
   const std::string_view function = scan::take_first(text, scan::is_word);
   if (!function.ends_with("Matmul")) return std::nullopt;
   Arguments call = assignments_in(text);

@@ -29,6 +29,7 @@ void Tally::count(const Execution& execution, const Position& at, uint64_t calls
   std::string key = case_key(execution.work, execution.fused_with);
   auto found = entries_.find(key);
   if (found == entries_.end()) {
+    lacks_some_calls_ |= entries_.size() == most_operations;
     if (entries_.size() == most_operations) return add(unused_, too_many_operations(), at, calls);
     found = entries_.emplace(std::move(key), Entry{at, {execution}}).first;
   }
@@ -53,19 +54,32 @@ void Tally::called_cublas(const Execution& execution, RecordPlace at) {
         .first->second.operation.calls;
 }
 
+void Tally::called_by_cudnn(const Execution& execution, RecordPlace at) {
+  if (cudnns_products_.size() < most_operations) ++cudnns_products_[problem_key(execution.work)];
+  other_work("a product that cuDNN called as part of its own work", at);
+}
+
 void Tally::count_cublas_calls() {
-  for (const auto& [key, entry] : entries_) {
-    const auto twin = cublas_calls_.find(problem_key(entry.operation.execution.work));
-    if (twin == cublas_calls_.end()) continue;
+  const auto discount = [&](const std::vector<int64_t>& problem, uint64_t counted) {
+    const auto twin = cublas_calls_.find(problem);
+    if (twin == cublas_calls_.end()) return;
     uint64_t& calls = twin->second.operation.calls;
-    calls -= std::min(calls, entry.operation.calls);
-  }
+    calls -= std::min(calls, counted);
+  };
+  for (const auto& [key, entry] : entries_)
+    discount(problem_key(entry.operation.execution.work), entry.operation.calls);
+  for (const auto& [problem, calls] : cudnns_products_) discount(problem, calls);
   for (const auto& [key, entry] : cublas_calls_) {
     if (entry.operation.calls > 0) count(entry.operation.execution, entry.first, entry.operation.calls);
   }
 }
 
+void Tally::other_work(const std::string& reason, RecordPlace at) {
+  add(unused_, reason, position(at), 1);
+}
+
 void Tally::unused(const std::string& reason, RecordPlace at, uint64_t count) {
+  lacks_some_calls_ = true;
   add(unused_, reason, position(at), count);
 }
 
@@ -115,10 +129,12 @@ void Tally::move_into(ImportedLog& log) {
   const auto first_of = [&](Op op) {
     return std::ranges::find(sorted, op, [](const auto& entry) { return entry.second->execution.work.op; });
   };
-  if (const auto rnn = first_of(Op::rnn); rnn != sorted.end() && first_of(Op::gemm) != sorted.end()) {
+  if (const auto rnn = first_of(Op::rnn);
+      rnn != sorted.end() && first_of(Op::gemm) != sorted.end() && cudnns_products_.empty()) {
     add(inexact_, "an RNN calls cuBLAS itself, so some of the products may repeat its work", rnn->first, 1);
   }
   for (const auto& [first, operation] : sorted) log.operations.push_back(std::move(*operation));
+  log.lacks_some_calls = lacks_some_calls_;
   log.unused = in_order(unused_);
   log.inexact = in_order(inexact_);
 }

@@ -22,6 +22,10 @@ class Tally {
   bool ran_convolution() const { return ran_convolution_; }
   // A call in cuBLAS's log. Those that cuBLASLt's log shows too are counted there.
   void called_cublas(const Execution& execution, RecordPlace at);
+  // A product that is part of one of cuDNN's calls.
+  void called_by_cudnn(const Execution& execution, RecordPlace at);
+  // Unused, as every call of its function is.
+  void other_work(const std::string& reason, RecordPlace at);
   void unused(const std::string& reason, RecordPlace at, uint64_t count = 1);
   void inexact(const std::string& reason, RecordPlace at, uint64_t count = 1);
 
@@ -52,7 +56,9 @@ class Tally {
   std::unordered_map<std::string, Entry> entries_;
   // By problem_key().
   std::map<std::vector<int64_t>, Entry> mentions_, cublas_calls_;
+  std::map<std::vector<int64_t>, uint64_t> cudnns_products_;
   bool ran_convolution_ = false;
+  bool lacks_some_calls_ = false;
   Remarks unused_, inexact_;
 };
 

@@ -1,4 +1,7 @@
+#include <random>
+
 #include "logs/import_properties.hpp"
+#include "logs/scan.hpp"
 #include "testing/errors.hpp"
 #include "testing/source_tree.hpp"
 
@@ -152,6 +155,33 @@ TEST(Products, AreCountedOnceThoughBothLogsShowThem) {
   EXPECT_THAT(cases_in(cublas_call("SgemmStridedBatched", " strideA=192 strideB=128 strideC=384 batchCount=3",
                                    "TF32_TENSOR_OP")),
               ElementsAre("1 × gemm fwd tf32, m 24, n 16, k 8, A transposed, batch of 3"));
+}
+
+TEST(Products, ThatCudnnCalledAreLeftOutOfBothLogs) {
+  const std::string outer = cublas_call("GemmEx",
+                                        " Atype=CUDA_R_16BF(14) Btype=CUDA_R_16BF(14) Ctype=CUDA_R_16BF(14) "
+                                        "computeType=CUBLAS_COMPUTE_32F(68)");
+  const std::string own = lt_line("TSTMatmul");
+  const std::string log = outer + own + outer + replace_all(own, "Trace", "cuDNN") + pasted("rnn.log");
+  EXPECT_THAT(cases_in(log), ElementsAre(HasSubstr("1 × "), HasSubstr("1 × ")));
+  EXPECT_THAT(notes_on(log), AllOf(HasSubstr("that cuDNN called"), ::testing::Not(HasSubstr("may repeat"))));
+  EXPECT_THAT(notes_on(own + pasted("rnn.log")), HasSubstr("may repeat"));
+}
+
+TEST(Scan, AgreesWithTheStandardLibrary) {
+  std::mt19937 random(5);
+  const auto text_of = [&](size_t length) {
+    std::string text(length, ' ');
+    for (char& letter : text) letter = "a\n\xC2"[random() % 3];
+    return text;
+  };
+  for (int i = 0; i < 3000; ++i) {
+    const std::string text = text_of(random() % 200);
+    const std::string part = text_of(1 + random() % 6);
+    const size_t from = random() % 210;
+    ASSERT_EQ(logs::scan::find(text, part, from), text.find(part, from)) << i;
+    ASSERT_EQ(logs::scan::count_lines(text), static_cast<size_t>(std::ranges::count(text, '\n'))) << i;
+  }
 }
 
 TEST(Products, NameWhatTheReplayLeavesOut) {
