@@ -17,7 +17,7 @@ CaseDifference pair_cases(const CaseResult* own, const CaseResult* theirs) {
     work.pairing = Pairing::unreadable;
   } else {
     work.pairing = Pairing::compared;
-    work.time = time_change(process_times(*own), process_times(*theirs), noise_floor_of(own->description));
+    work.time = time_change(*own, *theirs);
   }
   return work;
 }

@@ -74,7 +74,7 @@ std::vector<ModelResult> judge_models(const GpuRun& run, const RunIndex& own, co
     model.total_us = median(times);
     const auto theirs =
         baseline != nullptr ? weighted_sums(baseline->model(model.name)) : std::vector<double>{};
-    if (!theirs.empty()) model.comparison = compare_times(times, theirs);
+    if (!theirs.empty()) model.comparison = compare_times(times, theirs, noise_floor_of(result.description));
   }
   return models;
 }
@@ -105,12 +105,13 @@ RelationResult judge_relation(const Relation& relation, const RunIndex& own) {
     judged.evidence = fmt::format("{} was not timed.", times.empty() ? relation.time_of : relation.times);
     return judged;
   }
-  judged.comparison = compare_times(times, other);
+  const double floor = noise_floor_of(own.members(relation.time_of).front()->description);
+  judged.comparison = compare_times(times, other, floor);
   judged.evidence = fmt::format("{} took {:.1f} µs and {} {:.1f} µs: {:.2f} times as long, with {} allowed.",
                                 relation.time_of, median(times), relation.times, median(other),
                                 judged.comparison->ratio, relation.at_most);
   for (double& time : other) time *= relation.at_most;
-  const Comparison with_limit = compare_times(times, other);
+  const Comparison with_limit = compare_times(times, other, floor);
   if (with_limit.verdict == Verdict::inconclusive) {
     if (std::min(times.size(), other.size()) >= fewest_processes && with_limit.high <= same_within)
       judged.holds = true;

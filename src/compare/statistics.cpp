@@ -108,6 +108,17 @@ TimeChange time_change(const std::vector<double>& times, const std::vector<doubl
   return {comparison, std::exp(difference + half_width(own, baseline, bound_confidence))};
 }
 
+// The correction is a model, so it never makes a case `slower` or `faster`.
+TimeChange time_change(const CaseResult& result, const CaseResult& baseline) {
+  const double floor = noise_floor_of(result.description);
+  const TimeChange measured = time_change(process_times(result), process_times(baseline), floor);
+  if (measured.comparison.verdict != Verdict::inconclusive || baseline.launch_us.empty()) return measured;
+  const double launch_us = median(baseline.launch_us);
+  const TimeChange evened =
+      time_change(process_times_at(result, launch_us), process_times_at(baseline, launch_us), floor);
+  return evened.comparison.verdict == Verdict::same ? evened : measured;
+}
+
 std::vector<double> weighted_sums(const CaseList& cases) {
   return sum_by_process(cases, [](double time) { return time; });
 }

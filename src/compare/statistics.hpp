@@ -32,8 +32,12 @@ struct TimeChange {
 TimeChange time_change(const std::vector<double>& times, const std::vector<double>& baseline_times,
                        double noise_floor);
 
+// One case in two cells. Where their times alone are inconclusive, it is still `same` if it is so once every
+// process is given the same cost of a launch.
+TimeChange time_change(const CaseResult& result, const CaseResult& baseline);
+
 inline Comparison compare_times(const std::vector<double>& times, const std::vector<double>& baseline_times,
-                                double noise_floor = placement_microseconds) {
+                                double noise_floor) {
   return time_change(times, baseline_times, noise_floor).comparison;
 }
 

@@ -19,6 +19,10 @@ namespace {
 
 using ::testing::Optional;
 
+Comparison compare_suite_times(const std::vector<double>& times, const std::vector<double>& baseline) {
+  return compare_times(times, baseline, placement_microseconds);
+}
+
 // Times of `count` processes that scatter by `noise`, as a share, around `time`.
 std::vector<double> scattered(std::mt19937& random, double time, double noise, size_t count) {
   std::normal_distribution<double> normal(0, noise);
@@ -32,19 +36,19 @@ std::map<Verdict, int> verdicts_of(double ratio, double noise, size_t processes)
   std::map<Verdict, int> counts;
   for (int i = 0; i < 1000; ++i) {
     const auto baseline = scattered(random, 1000, noise, processes);
-    ++counts[compare_times(scattered(random, 1000 * ratio, noise, processes), baseline).verdict];
+    ++counts[compare_suite_times(scattered(random, 1000 * ratio, noise, processes), baseline).verdict];
   }
   return counts;
 }
 
 TEST(Statistics, TheIntervalIsWelchsOnLogarithms) {
   // From scipy.stats.ttest_ind(log(a), log(b), equal_var=False).confidence_interval(0.99).
-  const Comparison found = compare_times({110, 112, 111, 115, 109}, {100, 101, 99, 100.5});
+  const Comparison found = compare_suite_times({110, 112, 111, 115, 109}, {100, 101, 99, 100.5});
   EXPECT_NEAR(found.ratio, 1.1124511, 1e-6);
   EXPECT_NEAR(found.low, 1.0701382, 1e-6);
   EXPECT_NEAR(found.high, 1.1564371, 1e-6);
   EXPECT_EQ(found.verdict, Verdict::slower);
-  EXPECT_EQ(compare_times({100, 101, 99, 100.5}, {110, 112, 111, 115, 109}).verdict, Verdict::faster);
+  EXPECT_EQ(compare_suite_times({100, 101, 99, 100.5}, {110, 112, 111, 115, 109}).verdict, Verdict::faster);
 }
 
 TEST(Statistics, NoiseIsNotCalledAChangeAndThreePercentIs) {
@@ -59,18 +63,69 @@ TEST(Statistics, NoiseIsNotCalledAChangeAndThreePercentIs) {
 
 TEST(Statistics, OneDisturbedProcessOfManyDecidesNothing) {
   const std::vector<double> steady(9, 100);
-  EXPECT_EQ(compare_times({100, 100, 100, 100, 900, 100, 100, 100, 100}, steady).verdict, Verdict::same);
-  EXPECT_EQ(compare_times({105, 105, 105, 105, 900, 105, 105, 105, 105}, steady).verdict, Verdict::slower);
+  EXPECT_EQ(compare_suite_times({100, 100, 100, 100, 900, 100, 100, 100, 100}, steady).verdict,
+            Verdict::same);
+  EXPECT_EQ(compare_suite_times({105, 105, 105, 105, 900, 105, 105, 105, 105}, steady).verdict,
+            Verdict::slower);
 }
 
 TEST(Statistics, TooLittleEvidenceGivesNoVerdict) {
-  const Comparison two = compare_times({900, 1000}, {100, 100, 100});
+  const Comparison two = compare_suite_times({900, 1000}, {100, 100, 100});
   EXPECT_EQ(two.verdict, Verdict::inconclusive);
   EXPECT_DOUBLE_EQ(two.ratio, 9.5);
-  EXPECT_EQ(compare_times({}, {1, 1, 1}).verdict, Verdict::inconclusive);
-  EXPECT_EQ(compare_times({0, 0, 0}, {1, 1, 1}).verdict, Verdict::inconclusive);
+  EXPECT_EQ(compare_suite_times({}, {1, 1, 1}).verdict, Verdict::inconclusive);
+  EXPECT_EQ(compare_suite_times({0, 0, 0}, {1, 1, 1}).verdict, Verdict::inconclusive);
   // 6%, but less than the placement of a short kernel can make up.
-  EXPECT_EQ(compare_times({5.3, 5.3, 5.3}, {5, 5, 5}).verdict, Verdict::same);
+  EXPECT_EQ(compare_suite_times({5.3, 5.3, 5.3}, {5, 5, 5}).verdict, Verdict::same);
+}
+
+// Of four kernels.
+CaseResult short_case(const std::vector<double>& times, const std::vector<double>& launch_us) {
+  CaseResult result{
+      .description = "conv", .status = CaseStatus::ok, .kernels = {{"k", 4}}, .launch_us = launch_us};
+  for (const double time : times) result.samples_us.push_back({time});
+  return result;
+}
+
+TEST(Statistics, TheCostOfALaunchCanSettleACaseButNeverCondemnIt) {
+  const auto verdict = [](const CaseResult& result, const CaseResult& baseline) {
+    return time_change(result, baseline).comparison.verdict;
+  };
+  const CaseResult baseline = short_case({20, 20.62, 20.02}, {2, 2.15, 2});
+  EXPECT_EQ(verdict(short_case({20.6, 20.01, 20.6}, {2.15, 2, 2.15}), baseline), Verdict::same);
+  EXPECT_EQ(verdict(short_case({20.6, 20.01, 20.6}, {2, 2, 2}), baseline), Verdict::inconclusive);
+  EXPECT_EQ(verdict(short_case({21.6, 21.01, 21.6}, {2.15, 2, 2.15}), baseline), Verdict::inconclusive);
+  // Older results have no such measurement.
+  EXPECT_EQ(verdict(short_case({20.6, 20.01, 20.6}, {}), baseline), Verdict::inconclusive);
+  EXPECT_EQ(verdict(baseline, short_case({20.6, 20.01, 20.6}, {})), Verdict::inconclusive);
+}
+
+TEST(Judge, AProjectsModelsAndRelationsHaveNoFloorAsItsCasesHaveNone) {
+  const auto judged = [](const std::string& description) {
+    const auto timed = [&](const std::string& name, double time) {
+      return CaseResult{.name = name,
+                        .description = description,
+                        .model = name + "-model",
+                        .status = CaseStatus::ok,
+                        .samples_us = {{time}, {time}, {time}}};
+    };
+    Results results;
+    for (const double time : {0.1, 0.4}) {
+      CellResult& cell = results.cells.emplace_back();
+      cell.id = std::to_string(time);
+      cell.baseline = results.cells.front().id;
+      cell.timings.push_back({.cases = {timed("a", time), timed("b", 0.1)}});
+    }
+    Suite suite;
+    suite.relations = {{"a", 1, "b"}};
+    judge(results, suite);
+    const GpuRun& run = results.cells.back().timings.front();
+    return std::vector{run.cases.at(0).comparison.value().verdict,
+                       run.models.at(0).comparison.value().verdict,
+                       run.relations.at(0).comparison.value().verdict};
+  };
+  EXPECT_THAT(judged(""), ::testing::Each(Verdict::slower));
+  EXPECT_THAT(judged("gemm"), ::testing::Each(Verdict::same));
 }
 
 CaseResult& case_in(GpuRun& run, const std::string& name) {
