@@ -1,30 +1,55 @@
-"""Counts false alarms, and the 3% increases caught, in the results of same-cell.yaml.
+"""Counts false alarms, inconclusive verdicts and the 3% increases caught, in the results of same-cell.yaml.
 
-Usage: verdict_counts.py RESULTS.json... Exits with 1 on a false alarm, or if nothing was compared or caught.
+Exits with 1 on a false alarm, if nothing was compared or caught, if a tenth of the comparisons are
+inconclusive, or if the first results took over 60% of the time of those given with --before.
 """
 
+import argparse
 import json
 import sys
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 MORE_WORK = "3% more work is free"
+MOST_INCONCLUSIVE = 0.1
+MOST_TIME = 0.6
+
+
+def runs_in(file: Path) -> list[Any]:
+    return [run for cell in json.loads(file.read_text())["cells"] for run in cell["timings"]]
+
+
+def count_verdicts(label: str, runs: list[Any]) -> Counter[str]:
+    cases = [case for run in runs for case in run["cases"] if "comparison" in case]
+    verdicts = Counter(case["comparison"]["verdict"] for case in cases)
+    counts = ", ".join(f"{verdicts[name]} {name}" for name in ("same", "inconclusive", "slower", "faster"))
+    print(f"{label}, {len(cases)} comparisons: {counts}")
+    return verdicts
 
 
 def main() -> None:
-    cells = [cell for file in sys.argv[1:] for cell in json.loads(Path(file).read_text())["cells"]]
-    runs = [run for cell in cells for run in cell["timings"]]
-    verdicts = Counter(
-        case["comparison"]["verdict"] for run in runs for case in run["cases"] if "comparison" in case
-    )
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", type=Path, nargs="+")
+    parser.add_argument("--before", type=Path, help="the first results again, from 0.1.0 on the same machine")
+    options = parser.parse_args()
+    runs = [run for file in options.results for run in runs_in(file)]
+    verdicts = count_verdicts("A cell against itself", runs)
     pairs = [relation for run in runs for relation in run["relations"] if relation["statement"] == MORE_WORK]
     caught = [pair for pair in pairs if pair.get("holds") is False]
-    counts = ", ".join(f"{verdicts[name]} {name}" for name in ("same", "inconclusive", "slower", "faster"))
-    print(f"A cell against itself, {sum(verdicts.values())} comparisons: {counts}")
     print(f"3% more work: {len(caught)} of {len(pairs)} caught")
     for pair in pairs:
         print(f"  {'caught' if pair in caught else 'missed'}: {pair['evidence']}")
-    sys.exit(1 if verdicts["slower"] or verdicts["faster"] or not verdicts or not caught else 0)
+    decided = verdicts["inconclusive"] < MOST_INCONCLUSIVE * verdicts.total()
+    passed = decided and bool(caught) and not verdicts["slower"] and not verdicts["faster"]
+    if options.before:
+        seconds = []
+        for label, file in (("Before", options.before), ("Now", options.results[0])):
+            seconds.append(sum(run["seconds"] for run in runs_in(file)))
+            count_verdicts(f"{label}: {seconds[-1]:.1f} s", runs_in(file))
+        print(f"That is {seconds[1] / seconds[0]:.1%} of the time")
+        passed = passed and seconds[1] <= MOST_TIME * seconds[0]
+    sys.exit(not passed)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,9 @@ namespace matrix::bench {
 namespace {
 
 constexpr int busy_percent = 10;
+// Once its kernels are loaded, what else a first run costs is lost in a case with this much kernel time.
+constexpr double long_case_us = 50'000;
+constexpr int many_launches = 1000;
 
 void add_new(std::vector<std::string>& list, const std::string& text) {
   if (std::ranges::count(list, text) == 0) list.push_back(text);
@@ -26,6 +29,16 @@ void add_new(std::vector<std::string>& list, const std::string& text) {
 bool has_all_kernels_of(const BuiltCell& full, const BuiltCell& other) {
   return full.cuda_version == other.cuda_version && full.cudnn_version == other.cudnn_version &&
          full.link.all_dynamic() && full.link.drop.empty();
+}
+
+void tell_of_search(const CaseOutcome& search, RunnerTask& task) {
+  task.known_us = search.tried_us;
+  // What memory allows is found out by trying.
+  if (search.tried_us.empty() || search.status != CaseStatus::ok || search.kernels.empty() ||
+      task.work.free_memory)
+    return;
+  task.choice = search.choice;
+  for (const KernelTime& kernel : search.kernels) task.known_kernels_us[kernel.symbol] = kernel.microseconds;
 }
 
 class SuiteTimer final : public CellTimer {
@@ -58,9 +71,9 @@ class SuiteTimer final : public CellTimer {
       RunnerTask& task = tasks.emplace_back(RunnerTask{i, suite_.cases[i]});
       if (twin == nullptr) continue;
       task.preferred = twin->surveyed_[i].algorithm;
-      if (has_all_kernels_of(twin->cell_, cell_)) task.known_us = twin->surveyed_[i].tried_us;
+      if (has_all_kernels_of(twin->cell_, cell_)) tell_of_search(twin->surveyed_[i], task);
     }
-    const RunnerReport report = run(RunnerMode::survey, std::move(tasks));
+    const RunnerReport report = run(RunnerMode::survey, tasks);
     for (const auto& [index, outcome] : report.outcomes) {
       CaseResult& result = run_.cases.at(index);
       surveyed_[index] = outcome;
@@ -68,7 +81,8 @@ class SuiteTimer final : public CellTimer {
       result.reason = outcome.reason;
       result.algorithm = outcome.algorithm;
       result.workspace_bytes = outcome.workspace_bytes;
-      result.passed_over = outcome.passed_over;
+      const bool searched_by_twin = tasks.at(index).choice == outcome.choice && outcome.tried_us.empty();
+      result.passed_over = (searched_by_twin ? twin->surveyed_[index] : outcome).passed_over;
       result.error_share = outcome.error_share;
       result.compile_ms = outcome.compile_ms;
       result.notes = outcome.notes;
@@ -86,6 +100,7 @@ class SuiteTimer final : public CellTimer {
     for (const size_t i : indices) {
       if (run_.cases[i].status == CaseStatus::ok) tasks.push_back({i, suite_.cases[i], surveyed_[i].choice});
     }
+    spare_warm_ups(tasks);
     for (const auto& [index, outcome] : run(RunnerMode::time, std::move(tasks)).outcomes) {
       add_samples(outcome, run_.cases.at(index));
       seconds_[index] = outcome.seconds;
@@ -146,6 +161,27 @@ class SuiteTimer final : public CellTimer {
     return report;
   }
 
+  // Cases of many launches are the dearest to warm up, so they go last, when most kernels are loaded.
+  void spare_warm_ups(std::vector<RunnerTask>& tasks) const {
+    std::ranges::stable_partition(tasks, [&](const RunnerTask& task) {
+      return std::ranges::none_of(surveyed_[task.index].kernels,
+                                  [](const KernelTime& kernel) { return kernel.launches >= many_launches; });
+    });
+    std::set<std::string_view> loaded;
+    for (RunnerTask& task : tasks) {
+      bool all_loaded = true;
+      double microseconds = 0;
+      for (const KernelTime& kernel : surveyed_[task.index].kernels) {
+        // The runner loads these with a few steps.
+        const bool in_each_step = task.work.op == Op::rnn &&
+                                  kernel.launches >= std::max<int64_t>(task.work.rnn.sequence, many_launches);
+        if (loaded.insert(kernel.symbol).second && !in_each_step) all_loaded = false;
+        microseconds += kernel.microseconds;
+      }
+      task.warm = all_loaded && microseconds > long_case_us;
+    }
+  }
+
   void add_samples(const CaseOutcome& outcome, CaseResult& result) {
     const bool ran = outcome.status == CaseStatus::ok && !outcome.samples_us.empty();
     if (!ran || outcome.algorithm != result.algorithm) {
@@ -154,9 +190,11 @@ class SuiteTimer final : public CellTimer {
                                         outcome.algorithm)
                           : "it ran at first, and failed while being timed: " + outcome.reason;
       result.samples_us.clear();
+      result.launch_us.clear();
       return;
     }
     result.samples_us.push_back(outcome.samples_us);
+    if (outcome.launch_us) result.launch_us.push_back(*outcome.launch_us);
     for (const std::string& note : outcome.notes) add_new(result.notes, note);
     run_.throttled_samples += outcome.throttled_samples;
     if (outcome.min_clock_mhz == 0) return;

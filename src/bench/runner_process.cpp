@@ -29,6 +29,7 @@ class EventReader {
         other_output_ += line + "\n";
       }
     }
+    for (const size_t index : gated_) report_.outcomes.at(index).launch_us = launch_us_;
   }
 
   // The case that had begun and not ended when the output stopped.
@@ -43,7 +44,10 @@ class EventReader {
     } else if (kind == "outcome") {
       const auto outcome = from_json<CaseOutcome>(content);
       report_.outcomes[outcome.index] = outcome;
+      if (outcome.gated) gated_.push_back(outcome.index);
       unfinished_.reset();
+    } else if (kind == "launch") {
+      launch_us_ = from_json<double>(content);
     } else if (kind == "libraries") {
       const auto add = [&](const char* key, std::set<std::string>& names) {
         for (const Json& name : content.at(key)) names.insert(from_json<std::string>(name));
@@ -68,6 +72,8 @@ class EventReader {
   RunnerReport& report_;
   std::optional<size_t> unfinished_;
   std::string other_output_;
+  std::vector<size_t> gated_;
+  std::optional<double> launch_us_;
 };
 
 Json job_file(RunnerMode mode, const BuiltCell& cell, std::vector<RunnerTask> tasks) {
@@ -135,6 +141,8 @@ RunnerReport CellRunner::run(RunnerMode mode, std::vector<RunnerTask> tasks,
     const auto done = [&](const RunnerTask& task) { return report.outcomes.contains(task.index); };
     const bool stuck = std::erase_if(tasks, done) == 0;
     if (stuck && report.device_problem.empty() && report.cell_problem.empty()) report.cell_problem = ending;
+    // The next process has loaded nothing.
+    for (RunnerTask& task : tasks) task.warm = false;
   }
   report.cell_problem = libraries_.shareable(report.cell_problem);
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();

@@ -25,12 +25,16 @@ struct RunnerTask {
   // The case's place in the suite.
   size_t index = 0;
   Case work;
-  // For timing: the key of the candidate that the survey settled on.
+  // The key of the candidate that a survey settled on. For a survey, that of a cell with all kernels.
   std::optional<int> choice;
+  // For timing: it is long, and the tasks before it load all its kernels, so its first run counts.
+  bool warm = false;
   // For a survey: the algorithm that wins a tie in an exhaustive search.
   std::string preferred;
   // For a survey: what that search found in a cell that has all of the same libraries.
   std::map<std::string, double> known_us;
+  // For a survey: the kernels that `choice` ran there, by symbol.
+  std::map<std::string, double> known_kernels_us;
 };
 
 struct CaseOutcome {
@@ -47,6 +51,10 @@ struct CaseOutcome {
   // With `symbol` and no `name`.
   std::vector<KernelTime> kernels;
   std::vector<double> samples_us;
+  // Whether the CPU's launching stayed out of the samples, and if so what a launch took the GPU in that
+  // process.
+  bool gated = false;
+  std::optional<double> launch_us;
   int throttled_samples = 0;
   int min_clock_mhz = 0;
   int max_clock_mhz = 0;

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "bench/fake_gpu/behaviour.hpp"
+#include "model/samples.hpp"
 #include "runner/reference.hpp"
 #include "support/assets.hpp"
 #include "support/files.hpp"
@@ -144,7 +145,59 @@ TEST_F(Bench, ExtraProcessesEndWhenTheIntervalIsNarrowOrTheCaseIsCostly) {
   };
   EXPECT_EQ(processes_with("cheap", "0.1"), 5);
   EXPECT_EQ(processes_with("costly", "20"), 3);
-  EXPECT_EQ(processes_with("undecidable", "20", "103.0"), 6);
+  EXPECT_EQ(processes_with("undecidable", "20", "105.0"), 6);
+  EXPECT_EQ(processes_with("over-budget", "1", "102.0"), 5);
+}
+
+TEST_F(Bench, ACostlyCaseThatNoProcessesWouldSettleGetsNoMore) {
+  options = {.processes = 3, .startup = false};
+  backend.after = [&](ProcessResult& result) {
+    result.output = replace_all(result.output, "100.0", std::to_string(100 + 10 * backend.turns.size()));
+    result.output = replace_all(result.output, R"("seconds":)", R"("seconds":20,"was":)");
+  };
+  EXPECT_THAT(run(cell("a"), {conv, gemm(8)}).run.cases.at(0).samples_us, SizeIs(3));
+}
+
+TEST_F(Bench, EachSampleOfAShortCaseMeetsTheSlowLaunchAsOften) {
+  const ScopedVariable slow("FAKE_FOURTH_LAUNCH_US", "2");
+  EXPECT_THAT(run(cell("a"), {gemm(8)}).run.cases.at(0).samples_us.at(0), ::testing::Each(20.5));
+}
+
+TEST_F(Bench, WhatTheCostOfALaunchExplainsNeedsNoMoreProcesses) {
+  options = {.processes = 3, .startup = false};
+  backend.before = [&](Job& job) {
+    if (backend.turns.size() == 3) job.command.environment["FAKE_LAUNCH_US"] = "0.5";
+  };
+  const CaseResult found = run(cell("a"), {gemm(8)}).run.cases.at(0);
+  EXPECT_THAT(process_times(found), ElementsAre(20, 20.5, 20));
+  EXPECT_THAT(found.launch_us, ElementsAre(7, 7.5, 7));
+}
+
+TEST_F(Bench, OnlyALongCaseWhoseKernelsAreLoadedGoesWithoutAWarmUp) {
+  const std::string long_case = "op: gemm, m: 60000, n: 1, k: 1";
+  std::vector<bool> warm;
+  backend.before = [&](Job& job) {
+    const Json file = read_json(job.command.arguments.at(1));
+    warm.clear();
+    for (const Json& task : file["tasks"]) warm.push_back(task["warm"].get<bool>());
+  };
+  EXPECT_THAT(run(cell("a"), {long_case, gemm(8), long_case}).run.cases.at(2).median_us, Optional(60000));
+  EXPECT_THAT(warm, ElementsAre(false, false, true));
+}
+
+TEST_F(Bench, ACellKeepsTheFullCellsWinnerIfItRunsTheSameKernels) {
+  std::vector<bool> searched;
+  backend.after = [&](ProcessResult& result) {
+    if (backend.turns.back().starts_with("survey"))
+      searched.push_back(!contains(result.output, R"("tried_us":{})"));
+  };
+  const auto cells =
+      bench_suite({cell("full"), cell("again"), cell("lean", {"heuristic"})},
+                  suite_of({std::string(conv) + ", search: exhaustive"}), backend, device, options);
+  EXPECT_THAT(searched, ElementsAre(true, false, true));
+  EXPECT_EQ(cells.at(1).run.cases.at(0).algorithm, "best");
+  EXPECT_TRUE(cells.at(1).run.cases.at(0).error_share);
+  EXPECT_EQ(cells.at(2).run.cases.at(0).algorithm, "fallback");
 }
 
 TEST_F(Bench, LimitsAndSearchDecideTheAlgorithm) {
@@ -165,6 +218,8 @@ TEST_F(Bench, LimitsAndSearchDecideTheAlgorithm) {
 TEST_F(Bench, ASearchSkipsWhatWasHopelessInACellWithAllKernels) {
   const Suite suite = suite_of({std::string(conv) + ", search: exhaustive"});
   std::vector<bool> tried_fallback;
+  // So that the full cell's winner is not simply kept.
+  backend.before = [&](Job& job) { job.command.environment["FAKE_KERNEL_PREFIX"] = backend.turns.back(); };
   backend.after = [&](ProcessResult& result) {
     if (backend.turns.back().starts_with("survey"))
       tried_fallback.push_back(contains(result.output, "fallback"));

@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
+#include <future>
 #include <mutex>
 #include <thread>
 
@@ -86,7 +87,7 @@ std::string architecture() {
   return "sm_" + std::to_string(major * 10 + minor);
 }
 
-// Reports the outcome. Leaves the process if the GPU is beyond use; the driver starts another for the rest.
+// Reports the outcome. Leaves the process if the GPU is beyond use; matrix starts another for the rest.
 void attempt(const Task& task, const std::function<void(Outcome&)>& action) {
   report_begin(task.index);
   Outcome outcome;
@@ -109,13 +110,31 @@ void attempt(const Task& task, const std::function<void(Outcome&)>& action) {
   if (!usable) std::_Exit(1);
 }
 
+// The cost of a launch is sampled all along, since a neighbour can disturb any one moment.
+void time_cases(const std::vector<Task>& tasks, const Instruments& instruments) {
+  constexpr double launch_period_seconds = 0.15;
+  std::vector<double> launch_us;
+  Stopwatch since_sampled;
+  for (const Task& task : tasks) {
+    attempt(task, [&](Outcome& outcome) {
+      time_case(task, instruments, outcome);
+      if (!outcome.gated || (!launch_us.empty() && since_sampled.seconds() < launch_period_seconds)) return;
+      for (const double time : instruments.timer.time_a_launch()) launch_us.push_back(time);
+      report_launch(median(launch_us));
+      since_sampled = {};
+    });
+  }
+}
+
 void run_cases(const Job& job) {
-  const PayloadTable& payload = load_payload(job.payload);
-  report(libraries_so_far());
   const Monitor monitor(pci_bus_id());
   const int utilization = monitor.utilization_percent();
+  auto loading = std::async(std::launch::async, load_payload, job.payload);
   cudaStream_t stream = create_stream();
   Timer timer(stream, monitor);
+  timer.wake_gpu();
+  const PayloadTable& payload = loading.get();
+  report(libraries_so_far());
   const auto report_device = [&] {
     report(DeviceState{architecture(), std::max(monitor.processes() - 1, 0), utilization});
   };
@@ -123,14 +142,13 @@ void run_cases(const Job& job) {
   if (!monitor.available()) report_warning("NVML is missing, so throttling and other processes go unnoticed");
   Patterns patterns;
   const Instruments instruments{payload, stream, timer, patterns};
-  timer.wake_gpu();
   if (job.mode == Mode::time) {
-    for (const Task& task : job.tasks)
-      attempt(task, [&](Outcome& out) { time_case(task, instruments, out); });
+    time_cases(job.tasks, instruments);
   } else {
+    References references(job.tasks, patterns);
     Tracer tracer(job.cupti);
     for (const Task& task : job.tasks) {
-      attempt(task, [&](Outcome& out) { survey_case(task, instruments, tracer, out); });
+      attempt(task, [&](Outcome& out) { survey_case(task, instruments, tracer, references, out); });
     }
     if (!tracer.problem().empty()) report_warning("kernel names are missing: " + tracer.problem());
   }

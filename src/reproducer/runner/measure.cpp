@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "runner/verify.hpp"
 #include "runner/workload.hpp"
 
 namespace reproducer {
@@ -17,6 +16,15 @@ constexpr double contender = 1.2;
 constexpr double hopeless = 2;
 // Beside a run this long, the launch and the first run's costs are too small to matter.
 constexpr double long_run_us = 10'000;
+// What a first run may take longer than a later one, once its kernels are loaded.
+constexpr double first_run_allowance_us = 500;
+// What the profiler's times of one short run may differ by.
+constexpr double kernel_noise_us = 5;
+// A shorter run needs a few more before its time is steady.
+constexpr double unsettled_us = 1'000;
+constexpr double unsettled_with_launches_us = 50'000;
+// Kernels are loaded as they are launched, so a first run with this little launching in it is a fair sample.
+constexpr double negligible_share = 0.005;
 
 // An RNN launches thousands of small kernels, and what that costs is part of its speed.
 Launch launch_of(Workload& workload) {
@@ -39,8 +47,9 @@ DeviceMemory take_ballast(const Task& task) {
 // Walks the library's candidates in its own order.
 class Chooser {
  public:
-  Chooser(const Task& task, Workload& workload, Timer& timer)
-      : task_(task), workload_(workload), timer_(timer) {}
+  // Without `trial_runs`, the first candidate that fits is taken on trust.
+  Chooser(const Task& task, Workload& workload, Timer& timer, bool trial_runs = true)
+      : task_(task), workload_(workload), timer_(timer), trial_runs_(trial_runs) {}
 
   void choose(Outcome& outcome) {
     const bool exhaustive = search_of(task_.problem) == Search::exhaustive;
@@ -72,7 +81,7 @@ class Chooser {
       more_ = algorithm.has_value();
       if (!more_ || cannot_win(*algorithm) || !fits(*algorithm)) return false;
       last_ = *algorithm;
-      first_run_ = workload_.run();
+      if (trial_runs_) first_run_ = workload_.run();
       return true;
     } catch (const Unsupported& refusal) {
       if (refusal_.empty()) refusal_ = refusal.what();
@@ -100,7 +109,8 @@ class Chooser {
   }
 
   double time_candidate() {
-    if (first_run_.waited_us > long_run_us) return first_run_.waited_us;
+    const bool lost = best_ && first_run_.waited_us > hopeless * *best_ + first_run_allowance_us;
+    if (lost || first_run_.waited_us > long_run_us) return first_run_.waited_us;
     // The launch either loaded code, or waited for the GPU and would so outlast a hold on the stream.
     if (first_run_.total_us > long_run_us) {
       if (const double again = workload_.run().total_us; again > long_run_us) return again;
@@ -110,8 +120,7 @@ class Chooser {
     if (best_ && first > contender * *best_) return first;
     std::vector<double> times{first};
     while (times.size() < (first < 1000 ? 7 : 3)) times.push_back(timer_.time_once(launch));
-    std::sort(times.begin(), times.end());
-    return times[times.size() / 2];
+    return median(times);
   }
 
   [[noreturn]] void explain_no_choice(Outcome& outcome) const {
@@ -128,6 +137,7 @@ class Chooser {
   const Task& task_;
   Workload& workload_;
   Timer& timer_;
+  bool trial_runs_;
   bool more_ = true;
   std::optional<double> best_;
   std::optional<PassedOver> passed_over_;
@@ -149,37 +159,94 @@ void settle_on(int choice, Workload& workload, Outcome& outcome) {
   }
 }
 
-}  // namespace
-
-void survey_case(const Task& task, const Instruments& instruments, Tracer& tracer, Outcome& outcome) {
-  Workload workload(instruments.payload, task.problem, instruments.stream, instruments.patterns);
-  Verifier verifier(workload);
-  {
-    // The limit decides the algorithm. The profiler must not be starved by it.
-    const DeviceMemory ballast = take_ballast(task);
-    Chooser(task, workload, instruments.timer).choose(outcome);
-  }
-  settle_on(outcome.choice, workload, outcome);
+void run_traced(Workload& workload, Timer& timer, Tracer& tracer, Outcome& outcome) {
   workload.reset_results();
   Launch launch = launch_of(workload);
   launch.gated = false;
-  outcome.kernels = tracer.trace([&] { instruments.timer.time_once(launch); });
-  verifier.verify(outcome);
+  outcome.kernels = tracer.trace([&] { timer.time_once(launch); });
+}
+
+// A link can only lose kernels. So if the winner among all of them runs here as it did there, the search is
+// over.
+bool keeps_winner(const Task& task, Workload& workload, Timer& timer, Tracer& tracer, Outcome& outcome) {
+  if (!task.choice) return false;
+  try {
+    settle_on(*task.choice, workload, outcome);
+    if (outcome.algorithm != task.preferred ||
+        outcome.workspace_bytes > task.workspace_limit.value_or(outcome.workspace_bytes)) {
+      return false;
+    }
+    run_traced(workload, timer, tracer, outcome);
+  } catch (const Failure&) {
+    check(cudaDeviceSynchronize(), "running on the GPU");
+    return false;
+  }
+  double spare_us = kernel_noise_us;
+  for (const KernelTime& kernel : outcome.kernels) {
+    const auto known = task.known_kernels_us.find(kernel.symbol);
+    if (known == task.known_kernels_us.end()) return false;
+    spare_us += contender * known->second - kernel.microseconds;
+  }
+  return outcome.kernels.size() == task.known_kernels_us.size() && spare_us > 0;
+}
+
+// Loads the kernels that each step launches.
+void run_a_few_steps(const Task& task, const Instruments& instruments) {
+  Problem few = task.problem;
+  few.rnn.sequence = std::min(few.rnn.sequence, 16);
+  Workload workload(instruments.payload, few, instruments.stream, instruments.patterns);
+  Outcome unused;
+  settle_on(task.choice.value_or(0), workload, unused);
+  workload.run();
+}
+
+WarmUp warm_up(const Task& task, Launch& launch, Timer& timer) {
+  double launching_us = 0;
+  const auto enqueue = [&] {
+    const Stopwatch watch;
+    launch.enqueue();
+    launching_us = watch.seconds() * 1e6;
+  };
+  Launch first{enqueue, /*gated=*/false};
+  double microseconds = timer.time_once(first);
+  if (task.warm || (microseconds > long_run_us && launching_us < negligible_share * microseconds))
+    return {microseconds, /*counts=*/true};
+  const bool unsettled =
+      launch.gated ? microseconds - launching_us < unsettled_us : microseconds < unsettled_with_launches_us;
+  const Stopwatch watch;
+  for (int run = 0; run < 3 && unsettled && watch.seconds() * 1e6 < unsettled_us; ++run)
+    microseconds = timer.time_once(launch);
+  return {microseconds};
+}
+
+}  // namespace
+
+void survey_case(const Task& task, const Instruments& instruments, Tracer& tracer, References& references,
+                 Outcome& outcome) {
+  Workload workload(instruments.payload, task.problem, instruments.stream, instruments.patterns);
+  if (Outcome kept = outcome; keeps_winner(task, workload, instruments.timer, tracer, kept)) {
+    outcome = kept;
+  } else {
+    // The limit decides the algorithm. The profiler must not be starved by it.
+    DeviceMemory ballast = take_ballast(task);
+    // An RNN has one candidate, and takes long to launch.
+    const bool trial_runs = !is_recurrent(task.problem.op) || task.free_memory;
+    Chooser(task, workload, instruments.timer, trial_runs).choose(outcome);
+    ballast.reset();
+    settle_on(outcome.choice, workload, outcome);
+    run_traced(workload, instruments.timer, tracer, outcome);
+  }
+  verify(workload, references, outcome);
 }
 
 void time_case(const Task& task, const Instruments& instruments, Outcome& outcome) {
+  if (task.warm && is_recurrent(task.problem.op)) run_a_few_steps(task, instruments);
   Workload workload(instruments.payload, task.problem, instruments.stream, instruments.patterns);
   settle_on(task.choice.value_or(0), workload, outcome);
   Launch launch = launch_of(workload);
   const bool gated = launch.gated;
-  // The first run loads the kernels; a short one needs a few more before its time is steady.
-  const RunCost first = workload.run();
-  // Where launching is the work, its time is not spent waiting.
-  const bool is_short = gated ? first.waited_us < long_run_us : first.total_us < 50'000;
-  const Stopwatch watch;
-  for (int run = 0; run < 3 && is_short && watch.seconds() < 0.002; ++run)
-    instruments.timer.time_once(launch);
-  outcome.samples = instruments.timer.sample(launch);
+  outcome.samples = instruments.timer.sample(launch, warm_up(task, launch, instruments.timer));
+  outcome.gated = launch.gated;
   if (gated && !launch.gated) {
     outcome.notes.emplace_back("the time includes launch overhead: the call waits for the GPU");
   }

@@ -4,6 +4,7 @@
 #include "runner/timer.hpp"
 #include "runner/tracer.hpp"
 #include "runner/values.hpp"
+#include "runner/verify.hpp"
 
 namespace reproducer {
 
@@ -15,7 +16,8 @@ struct Instruments {
 };
 
 // Each fills in the outcome as far as it gets, and throws Failure or Unsupported.
-void survey_case(const Task& task, const Instruments& instruments, Tracer& tracer, Outcome& outcome);
+void survey_case(const Task& task, const Instruments& instruments, Tracer& tracer, References& references,
+                 Outcome& outcome);
 void time_case(const Task& task, const Instruments& instruments, Outcome& outcome);
 void run_case_once(const Task& task, const Instruments& instruments, Outcome& outcome);
 

@@ -115,6 +115,8 @@ Task read_task(const Json& json) {
   Task task;
   task.index = json.at("index").get<int>();
   if (json.contains("choice")) task.choice = json["choice"].get<int>();
+  task.warm = json.value("warm", false);
+  task.known_kernels_us = json.value("known_kernels_us", task.known_kernels_us);
   task.preferred = json.value("preferred", "");
   task.known_us = json.value("known_us", task.known_us);
   if (work.contains("workspace_limit")) task.workspace_limit = work["workspace_limit"].get<uint64_t>();
@@ -187,6 +189,7 @@ void report(const Outcome& outcome) {
   json["tried_us"] = outcome.tried_us;
   json["seconds"] = outcome.seconds;
   json["notes"] = outcome.notes;
+  json["gated"] = outcome.gated;
   if (outcome.compile_ms > 0) json["compile_ms"] = outcome.compile_ms;
   if (outcome.error_share) json["error_share"] = *outcome.error_share;
   if (const auto& skipped = outcome.passed_over) {
@@ -221,6 +224,10 @@ void report(const StartupCost& cost) {
 
 void report_begin(int index) {
   print("begin", index);
+}
+
+void report_launch(double microseconds) {
+  print("launch", std::round(microseconds * 1000) / 1000);
 }
 
 void report_warning(const std::string& text) {

@@ -1,5 +1,5 @@
-// The runner reads one job file, and prints one line of JSON for each event as it happens, so that the driver
-// keeps what was measured before a crash. The driver's side is src/bench/runner_process.cpp.
+// The runner reads one job file, and prints one line of JSON for each event as it happens, so that matrix
+// keeps what was measured before a crash. Its side is src/bench/runner_process.cpp.
 #pragma once
 
 #include <map>
@@ -19,12 +19,16 @@ struct Task {
   // The case's place in the suite.
   int index = 0;
   Problem problem;
-  // The key of the candidate that the survey settled on.
+  // The key of the candidate that a survey settled on: this cell's, or that of a cell with all kernels.
   std::optional<int> choice;
+  // Whether the case is so long, and its kernels so surely loaded, that its first run counts.
+  bool warm = false;
   // The algorithm that wins a tie in an exhaustive search.
   std::string preferred;
   // What that search found in a cell that has all of the same libraries.
   std::map<std::string, double> known_us;
+  // The kernels of its winner, by symbol.
+  std::map<std::string, double> known_kernels_us;
   std::optional<uint64_t> workspace_limit;
   std::optional<uint64_t> free_memory;
   double time_limit_seconds = 0;
@@ -71,6 +75,8 @@ struct Outcome {
   double compile_ms = 0;
   std::vector<KernelTime> kernels;
   Samples samples;
+  // Whether the CPU's launching stayed out of the samples.
+  bool gated = false;
   std::vector<std::string> notes;
   // All that the case cost this process.
   double seconds = 0;
@@ -106,6 +112,8 @@ void report(const Libraries& libraries);
 void report(const DeviceState& state);
 void report(const StartupCost& cost);
 void report_begin(int index);
+// What a launch takes the GPU in this process, by all samples so far.
+void report_launch(double microseconds);
 void report_warning(const std::string& text);
 // `part` is "payload" or "device": the one that could not be started.
 void report_fatal(const std::string& part, const std::string& reason);

@@ -3,10 +3,13 @@
 // of launching, which for a short kernel is the larger part. A host function does the holding, since the
 // runner has no kernels of its own; it gives up after a while, so work that waits for the GPU cannot
 // deadlock.
+//
+// Two things move a short case's time by up to a microsecond, as seen on an H200. One launch in every four,
+// counted over the whole process, is slower: time_each_turn() averages that out. And every launch of one
+// process may be about 0.14 µs slower than those of the next: time_a_launch() measures that.
 #include "runner/timer.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 #include <thread>
 
@@ -15,35 +18,26 @@ namespace {
 
 constexpr double longest_hold_seconds = 0.25;
 constexpr size_t fewest_samples = 3;
-// Fewer than this say too little about their own noise.
-constexpr size_t samples_to_judge_noise = 10;
-constexpr size_t most_samples = 30;
-constexpr double low_noise = 0.002;
+constexpr size_t most_samples = 12;
 // Beyond this, time is better spent on another process than on more samples in this one.
-constexpr double sampling_seconds = 0.012;
-// Runs that take this long together are steady enough, however few they are.
-constexpr double long_sampling_seconds = 0.05;
+constexpr double sampling_seconds = 0.004;
+// Runs that take this long together are steady enough, however few they are. The CPU is less steady than the
+// GPU.
+constexpr double steady_us = 5'000;
+constexpr double steady_with_launches_us = 50'000;
+// From here on a microsecond is under 1%.
+constexpr double short_run_us = 120;
+constexpr size_t launch_period = 4;
+constexpr size_t least_flush_bytes = 1 << 20;
 constexpr double throttled_patience_seconds = 0.5;
 constexpr double clock_period_seconds = 0.005;
 
-double median(std::vector<double> values) {
-  std::sort(values.begin(), values.end());
-  return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
-}
-
-// The standard error of the median, as a share of it. 1.858 turns a median deviation into that error.
-double noise(std::vector<double> values) {
-  const double middle = median(values);
-  for (double& value : values) value = std::abs(value - middle);
-  return 1.858 * median(values) / std::sqrt(values.size()) / middle;
-}
-
-bool enough(const std::vector<double>& samples, double seconds) {
+bool enough(const std::vector<double>& samples, double seconds, const Launch& launch) {
   if (samples.size() < fewest_samples) {
-    return std::accumulate(samples.begin(), samples.end(), 0.0) > long_sampling_seconds * 1e6;
+    return std::accumulate(samples.begin(), samples.end(), 0.0) >
+           (launch.gated ? steady_us : steady_with_launches_us);
   }
-  return seconds > sampling_seconds || samples.size() >= most_samples ||
-         (samples.size() >= samples_to_judge_noise && noise(samples) < low_noise);
+  return seconds > sampling_seconds || samples.size() >= most_samples;
 }
 
 void note_clock(Samples& samples, int mhz) {
@@ -53,12 +47,17 @@ void note_clock(Samples& samples, int mhz) {
 
 }  // namespace
 
+double median(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
+}
+
 Timer::Timer(cudaStream_t stream, const Monitor& monitor) : stream_(stream), monitor_(monitor) {
   check(cudaEventCreate(&started_), "creating an event");
   check(cudaEventCreate(&stopped_), "creating an event");
   int cache_bytes = 0;
   check(cudaDeviceGetAttribute(&cache_bytes, cudaDevAttrL2CacheSize, 0), "reading the L2 size");
-  flush_bytes_ = std::max<size_t>(2 * static_cast<size_t>(cache_bytes), 1 << 20);
+  flush_bytes_ = std::max<size_t>(2 * static_cast<size_t>(cache_bytes), least_flush_bytes);
   flush_ = allocate(flush_bytes_);
 }
 
@@ -99,24 +98,50 @@ double Timer::time_once(Launch& launch) {
   return milliseconds * 1000.0;
 }
 
-Samples Timer::sample(Launch& launch) {
+// Each is the mean of four runs that begin at the four turns of the period. However many launches a run has,
+// four runs end where they began, and a spare launch then moves the next four on by one.
+std::vector<double> Timer::time_each_turn(Launch& launch) {
+  std::vector<double> means(launch_period);
+  for (size_t turn = 0; turn < launch_period; ++turn) {
+    check(cudaMemsetAsync(flush_.get(), 0, least_flush_bytes, stream_), "flushing the L2 cache");
+    for (double& mean : means) mean += time_once(launch) / launch_period;
+  }
+  return means;
+}
+
+std::vector<double> Timer::time_a_launch() {
+  constexpr int launches = 8;
+  Launch fills{[&] {
+    for (int i = 0; i < launches; ++i)
+      check(cudaMemsetAsync(flush_.get(), 0, 1 << 16, stream_), "timing a launch");
+  }};
+  fills.enqueue();
+  std::vector<double> times = time_each_turn(fills);
+  for (double& time : times) time /= launches;
+  return times;
+}
+
+Samples Timer::sample(Launch& launch, const WarmUp& warm_up) {
   Samples samples;
   std::vector<double> throttled;
   ClockReading clock;
   const Stopwatch watch;
   double next_reading = 0;
-  while (!enough(samples.microseconds, watch.seconds())) {
-    const double microseconds = time_once(launch);
+  const bool is_short = warm_up.microseconds < short_run_us;
+  for (bool counts = warm_up.counts; !enough(samples.microseconds, watch.seconds(), launch); counts = false) {
+    const std::vector<double> times =
+        is_short ? time_each_turn(launch) : std::vector{counts ? warm_up.microseconds : time_once(launch)};
     if (watch.seconds() >= next_reading) {
       clock = monitor_.clock();
       note_clock(samples, clock.sm_mhz);
       next_reading = watch.seconds() + clock_period_seconds;
     }
-    (clock.throttled ? throttled : samples.microseconds).push_back(microseconds);
+    std::vector<double>& list = clock.throttled ? throttled : samples.microseconds;
+    list.insert(list.end(), times.begin(), times.end());
     if (throttled.size() >= fewest_samples && watch.seconds() > throttled_patience_seconds) break;
   }
   samples.throttled = static_cast<int>(throttled.size());
-  if (!enough(samples.microseconds, watch.seconds())) {
+  if (!enough(samples.microseconds, watch.seconds(), launch)) {
     // This GPU is always throttled under this load, so that is its speed.
     samples.microseconds = throttled;
     samples.throttled = 0;

@@ -15,17 +15,29 @@ struct Launch {
   bool gated = true;
 };
 
+// The last run before the samples.
+struct WarmUp {
+  double microseconds = 0;
+  // Whether it is as good as a sample.
+  bool counts = false;
+};
+
+double median(std::vector<double> values);
+
 class Timer {
  public:
   Timer(cudaStream_t stream, const Monitor& monitor);
 
   // Brings an idle GPU up to its working clock.
   void wake_gpu();
-  // One run from a cold L2 cache, in microseconds. The work must have run before.
+  // One run from a cold L2 cache, in microseconds. Gated work must have run before.
   double time_once(Launch& launch);
-  Samples sample(Launch& launch);
+  Samples sample(Launch& launch, const WarmUp& warm_up);
+  // Samples of what one of a row of tiny fills takes, which no library has a part in.
+  std::vector<double> time_a_launch();
 
  private:
+  std::vector<double> time_each_turn(Launch& launch);
   static void CUDART_CB hold_stream(void* timer);
 
   cudaStream_t stream_;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdio>
 #include <numeric>
+#include <thread>
 
 namespace reproducer {
 namespace {
@@ -23,13 +24,30 @@ std::vector<int64_t> sampled_indices(int64_t elements, int64_t slices) {
   return indices;
 }
 
-std::vector<std::pair<int64_t, double>> expected_samples(const Workload& workload) {
-  const int64_t slices = std::clamp<int64_t>(sampled_budget / terms_per_element(workload.problem()), 2, 254);
-  std::vector<std::pair<int64_t, double>> samples;
-  for (const int64_t index : sampled_indices(workload.result().elements, slices)) {
-    samples.emplace_back(index, expected_element(workload.problem(), workload.inputs(), index));
+References::Expected expected_samples(const Problem& problem, const Inputs& inputs, int64_t elements) {
+  const int64_t slices = std::clamp<int64_t>(sampled_budget / terms_per_element(problem), 2, 254);
+  References::Expected expected{sampled_indices(elements, slices), {}};
+  for (const int64_t index : expected.indices)
+    expected.values.push_back(expected_element(problem, inputs, index));
+  return expected;
+}
+
+// Of Workload::result(); 0 where single elements have no reference.
+int64_t result_elements(const Problem& problem) {
+  const Convolution& conv = problem.conv;
+  switch (problem.op) {
+    case Op::conv:
+      return (problem.pass == Pass::dgrad   ? conv.input
+              : problem.pass == Pass::wgrad ? conv.filter
+                                            : conv.output)
+          .elements();
+    case Op::gemm:
+      return int64_t{problem.gemm.batch_count} * problem.gemm.m * problem.gemm.n;
+    case Op::rnn:
+    case Op::attention:
+      break;
   }
-  return samples;
+  return 0;
 }
 
 double dot(const std::vector<double>& a, const std::vector<double>& b) {
@@ -123,25 +141,30 @@ void compare(const char* tensor, int64_t index, double found, double expected, d
   outcome.reason = text.data();
 }
 
-Verifier::Verifier(const Workload& workload) : workload_(workload) {
-  switch (workload.problem().op) {
-    case Op::conv:
-    case Op::gemm:
-      expected_ = std::async(std::launch::async, expected_samples, std::cref(workload));
-      break;
-    case Op::rnn:
-    case Op::attention:
-      break;
+References::References(const std::vector<Task>& tasks, Patterns& patterns) {
+  for (const Task& task : tasks) {
+    const int64_t elements = result_elements(task.problem);
+    if (elements == 0) continue;
+    jobs_.emplace_back([&task, inputs = patterns.inputs(task.problem), elements] {
+      return expected_samples(task.problem, inputs, elements);
+    });
+    expected_[&task.problem] = jobs_.back().get_future();
+  }
+  // Most cores stay free, since a search times its candidates meanwhile.
+  while (workers_.size() < std::clamp(std::thread::hardware_concurrency() / 4, 1U, 4U)) {
+    workers_.push_back(std::async(std::launch::async, [this] {
+      for (size_t job = next_++; job < jobs_.size(); job = next_++) jobs_[job]();
+    }));
   }
 }
 
-void Verifier::verify(Outcome& outcome) {
-  const Problem& problem = workload_.problem();
+void verify(const Workload& workload, References& references, Outcome& outcome) {
+  const Problem& problem = workload.problem();
   switch (problem.op) {
     case Op::rnn:
-      return verify_rnn(workload_, outcome);
+      return verify_rnn(workload, outcome);
     case Op::attention:
-      return verify_attention(workload_, outcome);
+      return verify_attention(workload, outcome);
     case Op::conv:
     case Op::gemm:
       break;
@@ -151,10 +174,10 @@ void Verifier::verify(Outcome& outcome) {
   const double typical = std::sqrt(static_cast<double>(terms) / 9 + std::pow(problem.epilogue.beta, 2) / 3);
   // Whole numbers are summed exactly, and rounded once.
   const double tolerance = problem.type == Type::int8 ? 0.75 : relative_tolerance(problem, terms) * typical;
-  for (const auto& [index, expected] : expected_.get()) {
-    compare("result element", index, workload_.read(workload_.result(), index)[0], expected, tolerance,
-            outcome);
-  }
+  const auto [indices, expected] = references.take(problem);
+  const std::vector<double> found = workload.read_at(workload.result(), indices);
+  for (size_t i = 0; i < indices.size(); ++i)
+    compare("result element", indices[i], found[i], expected[i], tolerance, outcome);
 }
 
 }  // namespace reproducer

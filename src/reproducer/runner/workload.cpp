@@ -225,4 +225,18 @@ std::vector<double> Workload::read(const Tensor& tensor, int64_t first, int64_t 
   return values;
 }
 
+// They are gathered on the GPU, since each copy to the host waits for it.
+std::vector<double> Workload::read_at(const Tensor& tensor, const std::vector<int64_t>& indices) const {
+  const size_t size = size_of(tensor.type);
+  const Tensor gathered = tensor_if(true, static_cast<int64_t>(indices.size()), tensor.type);
+  for (size_t i = 0; i < indices.size(); ++i) {
+    check(cudaMemcpyAsync(static_cast<char*>(gathered.memory.get()) + i * size,
+                          static_cast<const char*>(tensor.memory.get()) + indices[i] * size, size,
+                          cudaMemcpyDeviceToDevice, stream_),
+          "reading the results");
+  }
+  check(cudaStreamSynchronize(stream_), "reading the results");
+  return read(gathered, 0, gathered.elements);
+}
+
 }  // namespace reproducer

@@ -50,6 +50,7 @@ class Workload {
   // `rows` runs of `width` elements, `pitch` elements apart, from element `first`.
   std::vector<double> read(const Tensor& tensor, int64_t first, int64_t width = 1, int64_t rows = 1,
                            int64_t pitch = 1) const;
+  std::vector<double> read_at(const Tensor& tensor, const std::vector<int64_t>& indices) const;
 
   // The tensor that a convolution or a GEMM writes.
   const Tensor& result() const;

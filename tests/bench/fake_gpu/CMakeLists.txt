@@ -3,7 +3,7 @@
 set(reproducer ${PROJECT_SOURCE_DIR}/src/reproducer)
 set(reference_sources ${reproducer}/runner/reference.cpp ${reproducer}/runner/values.cpp)
 file(GLOB runner_sources CONFIGURE_DEPENDS ${reproducer}/runner/*.cpp)
-list(REMOVE_ITEM runner_sources ${reference_sources})
+list(REMOVE_ITEM runner_sources ${reference_sources} ${reproducer}/runner/tracer.cpp)
 
 add_library(runner_reference STATIC ${reference_sources})
 target_include_directories(runner_reference PUBLIC ${reproducer})

@@ -28,5 +28,6 @@ constexpr double compile_seconds = 0.25;
 
 }  // namespace fake_gpu
 
-// Moves the clock that events read.
-extern "C" void fake_gpu_spend(double microseconds);
+// Moves the clock that events read, and shows in a trace. Each launch takes $FAKE_LAUNCH_US longer, and every
+// fourth $FAKE_FOURTH_LAUNCH_US too. $FAKE_KERNEL_PREFIX goes before the name.
+extern "C" void fake_gpu_launch(const char* kernel, double microseconds);

@@ -25,7 +25,7 @@ class Operation {
  public:
   Problem problem;
   std::vector<FakeAlgorithm> algorithms;
-  double microseconds = 0;
+  FakeAlgorithm chosen{};
   int runs = 0;
 };
 
@@ -207,7 +207,7 @@ Status choose(Operation* operation, int index, Candidate* candidate) {
   const FakeAlgorithm& algorithm = operation->algorithms[index];
   *candidate = {algorithm.name, algorithm.workspace_bytes, first_key + index,
                 operation->problem.op == Op::attention ? fake_gpu::compile_seconds : 0};
-  operation->microseconds = algorithm.microseconds;
+  operation->chosen = algorithm;
   return Status::ok;
 }
 
@@ -223,7 +223,7 @@ Status run(Operation* operation, const Buffers* buffers) {
   }
   while (problem.gemm.k == fake_gpu::hangs) pause();
   if (problem.gemm.k == fake_gpu::errs_when_timed && ++operation->runs > 4) return Status::failed;
-  fake_gpu_spend(operation->microseconds);
+  fake_gpu_launch(operation->chosen.name, operation->chosen.microseconds);
   if (problem.op == Op::conv) convolve(problem.conv, problem.pass, *buffers);
   if (problem.op == Op::conv && problem.epilogue.fused()) {
     const Shape& shape = problem.conv.output;

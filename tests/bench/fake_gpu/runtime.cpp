@@ -5,6 +5,7 @@
 
 #include "behaviour.hpp"
 #include "cuda_runtime_api.h"
+#include "runner/tracer.hpp"
 
 namespace {
 
@@ -12,10 +13,33 @@ double clock_microseconds = 0;
 size_t used_bytes = 0;
 std::map<void*, size_t> allocations;
 
+size_t launches = 0;
+std::vector<reproducer::KernelTime> launched;
+
+std::string variable(const char* name, const char* usual) {
+  const char* const value = std::getenv(name);
+  return value != nullptr ? value : usual;
+}
+
+void spend(double microseconds) {
+  clock_microseconds += microseconds + std::stod(variable("FAKE_LAUNCH_US", "0"));
+  if (++launches % 4 == 0) clock_microseconds += std::stod(variable("FAKE_FOURTH_LAUNCH_US", "0"));
+}
+
 }  // namespace
 
-void fake_gpu_spend(double microseconds) {
-  clock_microseconds += microseconds;
+void fake_gpu_launch(const char* kernel, double microseconds) {
+  spend(microseconds);
+  launched = {{variable("FAKE_KERNEL_PREFIX", "") + kernel, 1, microseconds}};
+}
+
+reproducer::Tracer::Tracer(const std::string& /*cupti_library*/) {}
+
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static): the real one is not.
+std::vector<reproducer::KernelTime> reproducer::Tracer::trace(const std::function<void()>& work) {
+  launched.clear();
+  work();
+  return launched;
 }
 
 // NOLINTBEGIN(readability-identifier-naming, misc-unused-parameters): the signatures are CUDA's.
@@ -58,7 +82,7 @@ cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
 cudaError_t cudaMemsetAsync(void* memory, int value, size_t bytes, cudaStream_t) {
   std::memset(memory, value, bytes);
   // So that a cache flush inside the timed span would show.
-  fake_gpu_spend(7);
+  spend(7);
   return cudaSuccess;
 }
 
