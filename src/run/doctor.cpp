@@ -122,7 +122,9 @@ void check_sources(const Store& store, provision::NetworkOptions network, plan::
           {name, Health::ok, fmt::format("{} to {}", offers.back().version, offers.front().version)});
     } catch (const std::exception& error) {
       checks.push_back({name, Health::limited, without_credentials(error.what()),
-                        "check the proxy and mirror settings, or name your own copy with --source"});
+                        network.offline
+                            ? "run 'matrix doctor' without --offline to try it"
+                            : "check the proxy and mirror settings, or name your own copy with --source"});
     }
   }
 }
@@ -146,7 +148,7 @@ std::vector<Check> check_machine(const provision::NetworkOptions& network) {
   if (gpus.devices.empty()) {
     checks.push_back(
         {"GPU", Health::limited, gpus.reason,
-         "sizes and coverage need none; for timings, copy a 'matrix bundle' to a machine that has one"});
+         "to time cells, copy a 'matrix bundle' to a machine with a GPU; sizes and coverage need none"});
   }
   for (const auto& device : models) check_driver(device.gpu, checks);
   for (const auto component : {plan::Component::cuda, plan::Component::cudnn})
