@@ -1,4 +1,4 @@
-# The files that the driver reads at run time sit in share/matrix, beside bin/, in the build tree (as links)
+# The files that matrix reads at run time sit in share/matrix, beside bin/, in the build tree (as links)
 # and in an installation (as copies) alike. See src/support/assets.hpp.
 function(matrix_asset source name)
   set(link ${PROJECT_BINARY_DIR}/share/matrix/${name})

@@ -2,7 +2,7 @@ enable_testing()
 find_package(GTest REQUIRED)
 include(GoogleTest)
 add_custom_target(tests)
-# All but those that run the driver.
+# All but those that run matrix.
 add_custom_target(unit_tests)
 
 matrix_precompile(matrix_test_headers <gmock/gmock.h> <gtest/gtest.h>)
