@@ -10,6 +10,7 @@
 #include <boost/asio/readable_pipe.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <boost/process/v2/environment.hpp>
+#include <boost/process/v2/posix/vfork_launcher.hpp>
 #include <boost/process/v2/process.hpp>
 #include <boost/process/v2/start_dir.hpp>
 #include <boost/process/v2/stdio.hpp>
@@ -29,7 +30,7 @@ namespace bp = boost::process::v2;
 using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
-// Lets the child be killed together with its own children, and makes it die with the driver.
+// Lets the child be killed together with its own children, and makes it die with this program.
 struct OwnProcessGroup {
   bool enabled;
 
@@ -120,7 +121,8 @@ bp::process start(asio::io_context& context, const Command& command, Capture& ou
   const std::vector<std::string> arguments(command.arguments.begin() + 1, command.arguments.end());
   const auto variables = child_environment(command);
   try {
-    return bp::process(
+    // fork() copies the page tables, so each command would cost more as the run's results grow.
+    return bp::posix::vfork_launcher()(
         context, program->string(), arguments,
         command.interactive ? bp::process_stdio{} : bp::process_stdio{nullptr, output.pipe, errors.pipe},
         bp::process_environment(variables), bp::process_start_dir(folder.string()),
