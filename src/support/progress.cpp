@@ -12,6 +12,7 @@
 
 #include "support/files.hpp"
 #include "support/strings.hpp"
+#include "support/time_left.hpp"
 #include "support/units.hpp"
 
 namespace matrix::inline support {
@@ -27,10 +28,21 @@ struct Bar {
   Progress::Unit unit;
   uint64_t done = 0;
   Clock::time_point shown = Clock::now();
+  // The rate is taken from here on. What is done in the first second was resumed, or found in the store.
+  Clock::time_point started = Clock::now();
+  uint64_t done_at_start = 0;
+  std::string time_left;
+
+  void set(uint64_t amount) {
+    done = amount;
+    const std::chrono::duration<double> elapsed = Clock::now() - started;
+    if (elapsed < 1s || done < done_at_start) done_at_start = done;
+    time_left = time_left_text(done - done_at_start, total - std::min(total, done), elapsed.count());
+  }
 
   std::string figures() const {
     const auto amount = unit == Progress::Unit::bytes ? format_bytes : format_count;
-    return total == 0 ? amount(done) : fmt::format("{} of {}", amount(done), amount(total));
+    return total == 0 ? amount(done) : fmt::format("{} of {}{}", amount(done), amount(total), time_left);
   }
 };
 
@@ -65,7 +77,7 @@ class Console {
   void update(const Progress* owner, std::optional<uint64_t> done) {
     const std::scoped_lock lock(mutex_);
     Bar& bar = *std::ranges::find(bars_, owner, &Bar::owner);
-    bar.done = done.value_or(bar.done + 1);
+    bar.set(done.value_or(bar.done + 1));
     if (!spdlog::should_log(spdlog::level::info) || Clock::now() - bar.shown < (terminal_ ? 100ms : 15s))
       return;
     bar.shown = Clock::now();
