@@ -9,6 +9,10 @@
 # These hold only where that library is linked statically.
 - {static: cudnn, cuda: "<11.3", cudnn: ">=8.4, <8.9", rule: static cuDNN 8.4 and later needs CUDA 11.3 or later}
 - {static: cudnn, cuda: "<11.8", cudnn: ">=8.9", rule: static cuDNN 8.9 and later needs CUDA 11.8 or later}
+- {static: cudnn, cuda: ">=12, <12.2", cudnn: ">=8.9.5, <9", rule: static cuDNN 8.9.5 to 8.9.7 for CUDA 12 needs CUDA 12.2 or later}
+- {static: cudnn, cuda: ">=12, <12.3", cudnn: "9.0", rule: static cuDNN 9.0 for CUDA 12 needs CUDA 12.3 or later}
+# This holds only with `archs` too. PyTorch's build scripts of that time record the crash.
+- {static: cudnn, pruned: true, cuda: "11.1", rule: the nvprune of CUDA 11.1 crashes on cuDNN; use CUDA 11.2 or later}
 # These hold where the architectures axis has such an SM.
 - {sm: "<50", cuda: ">=12", rule: nvcc dropped sm_35 and sm_37 in CUDA 12}
 - {sm: "<75", cuda: ">=13", rule: nvcc dropped the architectures before sm_75 in CUDA 13}

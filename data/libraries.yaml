@@ -62,7 +62,8 @@ libraries:
       cmake: ["matrix::cudnn"]
       # It compiles kernels at run time from 8.1 on.
       needs: [cublas, nvrtc]
-      flags: {-lz: ">=8.3"}
+      # By its SONAME, which is there without zlib's -dev package.
+      flags: {"-l:libz.so.1": ">=8.3"}
       toolkit_archives: [libculibos.a]
     in_manifests: ">=8.5"
     packages:

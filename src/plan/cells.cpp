@@ -109,6 +109,7 @@ void check_versions(Cell& cell, const MatrixFile& matrix, const YamlNode& rules)
     if (const auto library = rule.find("static");
         library && cell.link.mode(library->text()) == LinkMode::dynamic)
       continue;
+    if (rule.find("pruned") && cell.link.archs.empty()) continue;
     const auto applies_to = [&](const std::string& axis) {
       return !rule.find(axis) || always_in_range(cell.value(axis), rule.at(axis).text());
     };

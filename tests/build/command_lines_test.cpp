@@ -26,12 +26,13 @@ std::string link_line(const std::string& cudnn_version, LinkMode cudnn, LinkMode
 }
 
 TEST(LinkLine, StaticCudnnComesFirstWithWhatItNeedsAfterIt) {
-  EXPECT_EQ(link_line("9.10.1", LinkMode::minimal, LinkMode::whole_archive),
-            "orphan.o -Wl,--start-group ops cnn -Wl,--end-group -Wl,--whole-archive blas blasLt "
-            "-Wl,--no-whole-archive "
-            "libnvrtc_static.a libnvrtc-builtins_static.a libnvptxcompiler_static.a -lz libculibos.a "
-            "libcudart_static.a "
-            "-ldl -lrt -pthread");
+  EXPECT_EQ(
+      link_line("9.10.1", LinkMode::minimal, LinkMode::whole_archive),
+      "orphan.o -Wl,--start-group ops cnn -Wl,--end-group -Wl,--whole-archive blas blasLt "
+      "-Wl,--no-whole-archive "
+      "libnvrtc_static.a libnvrtc-builtins_static.a libnvptxcompiler_static.a -l:libz.so.1 libculibos.a "
+      "libcudart_static.a "
+      "-ldl -lrt -pthread");
 }
 
 TEST(LinkLine, ALibraryThatStandsBeforeItsCallerIsNamedOnceMore) {
@@ -43,10 +44,10 @@ TEST(LinkLine, ALibraryThatStandsBeforeItsCallerIsNamedOnceMore) {
 }
 
 TEST(LinkLine, ZlibIsNeededFromCudnn83) {
-  EXPECT_THAT(link_line("8.2.1", LinkMode::plain_static, LinkMode::dynamic), Not(HasSubstr("-lz")));
-  EXPECT_THAT(link_line("8.3.2", LinkMode::plain_static, LinkMode::dynamic), HasSubstr("-lz"));
+  EXPECT_THAT(link_line("8.2.1", LinkMode::plain_static, LinkMode::dynamic), Not(HasSubstr("-l:libz.so.1")));
+  EXPECT_THAT(link_line("8.3.2", LinkMode::plain_static, LinkMode::dynamic), HasSubstr("-l:libz.so.1"));
   EXPECT_THAT(link_line("8.3.2", LinkMode::dynamic, LinkMode::dynamic),
-              AllOf(Not(HasSubstr("-lz")), Not(HasSubstr("culibos"))));
+              AllOf(Not(HasSubstr("-l:libz.so.1")), Not(HasSubstr("culibos"))));
 }
 
 }  // namespace
