@@ -242,7 +242,8 @@ ProjectBuild build_project(BuildRunner& builder, const plan::Cell& cell, const p
     VendorLink vendor = trees.cuda.empty()
                             ? VendorLink()
                             : prepare_vendor_link(builder, trees, linked.link, parse_archs(matrix.gpus),
-                                                  plan::first_to_link(cell.value("link-order")), plain_links);
+                                                  plan::first_to_link(cell.value("link-order")), plain_links,
+                                                  cell.value("linker"));
     const auto toolchain_for = [&](const fs::path& folder) {
       return make_toolchain(linked, trees, compilers, vendor.arguments, folder);
     };

@@ -2,6 +2,8 @@
 
 #include "analysis/architectures.hpp"
 #include "analysis/minimal.hpp"
+#include "build/archive_choice.hpp"
+#include "build/large_link.hpp"
 
 namespace matrix::build {
 namespace {
@@ -145,7 +147,8 @@ std::vector<std::string> link_arguments(std::vector<LinkInput> inputs, const pro
 
 VendorLink prepare_vendor_link(BuildRunner& builder, const provision::CellTrees& trees,
                                const LinkProfile& profile, const std::vector<Arch>& gpus,
-                               const std::string& first, const std::vector<fs::path>& plain_links) {
+                               const std::string& first, const std::vector<fs::path>& plain_links,
+                               const std::string& linker) {
   VendorLink link;
   std::vector<LinkInput> inputs;
   for (const auto& row : library_table().libraries) {
@@ -153,12 +156,14 @@ VendorLink prepare_vendor_link(BuildRunner& builder, const provision::CellTrees&
     // A source may mention a library that this toolkit lacks, and that the build can do without.
     if (row.on_request() && trees.of(row).shared_files_of(row).empty()) continue;
     LinkedLibrary library{row.name, profile.mode(row.name), trees.of(row).shared_files_of(row)};
-    if (library.mode != LinkMode::dynamic) library.archives = trees.of(row).archives_of(row);
+    if (library.mode != LinkMode::dynamic)
+      library.archives = choose_archives(builder.store(), trees.of(row), row);
     inputs.push_back(input_of(builder, trees, library, profile, gpus, plain_links));
     library.archives = real_files(library.archives);
     link.libraries.push_back(std::move(library));
   }
   link.arguments = link_arguments(std::move(inputs), trees, first);
+  append(link.arguments, large_link_options(builder, link.libraries, linker));
   if (profile.shared_runtime) {
     if (trees.cuda.library("libcudart") == nullptr)
       throw plan::Unavailable("CUDA {} came without libcudart.so", trees.cuda.version);

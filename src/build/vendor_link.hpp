@@ -21,16 +21,17 @@ struct LinkInput {
 struct VendorLink {
   // In the table's order.
   std::vector<LinkedLibrary> libraries;
-  // For the compiler driver, after the program's own objects.
+  // For the compiler, after the program's own objects.
   std::vector<std::string> arguments;
 };
 
 // Prunes the archives and extracts the orphans first, where the profile needs that. `gpus` are the targets.
 // With `plain_links`, the program as a plain static link makes it, only the orphans that it has a use for are
-// added.
+// added. `linker` is a value of that axis.
 VendorLink prepare_vendor_link(BuildRunner& builder, const provision::CellTrees& trees,
                                const LinkProfile& profile, const std::vector<Arch>& gpus,
-                               const std::string& first = "", const std::vector<fs::path>& plain_links = {});
+                               const std::string& first = "", const std::vector<fs::path>& plain_links = {},
+                               const std::string& linker = "");
 
 // The inputs in their order, but with the library `first` in front; what their archives need; the runtime.
 std::vector<std::string> link_arguments(std::vector<LinkInput> inputs, const provision::CellTrees& trees,
