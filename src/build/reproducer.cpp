@@ -44,6 +44,10 @@ fs::path stored_sources(Store& store, const std::string& part) {
   });
 }
 
+std::string versions_of(const provision::CellTrees& trees) {
+  return fmt::format("cuda{}-cudnn{}", trees.cuda.version, trees.cudnn.version);
+}
+
 // Returns the objects.
 std::vector<fs::path> compile(BuildRunner& builder, const std::string& part, const std::string& label,
                               const std::vector<std::string>& options) {
@@ -86,17 +90,17 @@ fs::path build_runner(BuildRunner& builder, const provision::Tree& cuda) {
                       });
 }
 
-BuiltCell build_reproducer(BuildRunner& builder, const plan::Cell& cell, const provision::CellTrees& trees,
-                           const std::vector<Arch>& gpus, const std::vector<std::string>& parts,
-                           Provenance& provenance) {
+PayloadLink compile_payload(BuildRunner& builder, const plan::Cell& cell, const provision::CellTrees& trees,
+                            const std::vector<Arch>& gpus, const std::vector<std::string>& parts,
+                            Provenance& provenance) {
   provenance.compiler = builder.compiler_version();
   provenance.linker = builder.linker_version(cell.value("linker"));
-  const std::string versions = fmt::format("cuda{}-cudnn{}", trees.cuda.version, trees.cudnn.version);
   std::vector<std::string> options = {"-I", trees.cudnn.include(), "-I", trees.cuda.include()};
   for (const std::string& part : parts) options.push_back("-D" + part);
-  const auto objects = compile(builder, "payload", versions, options);
+  const auto objects = compile(builder, "payload", versions_of(trees), options);
   VendorLink vendor =
-      prepare_vendor_link(builder, trees, cell.link, gpus, plan::first_to_link(cell.value("link-order")));
+      prepare_vendor_link(builder, trees, cell.link, gpus, plan::first_to_link(cell.value("link-order")), {},
+                          cell.value("linker"));
 
   std::vector<std::string> arguments = {builder.compiler(), "-shared", "-o", payload_name,
                                         "-Wl,-z,defs,--version-script=exports.map,-rpath,$ORIGIN"};
@@ -105,21 +109,29 @@ BuiltCell build_reproducer(BuildRunner& builder, const plan::Cell& cell, const p
   append(arguments, objects);
   append(arguments, vendor.arguments);
   provenance.link_line = shell_join(arguments);
-  std::string label = versions;
-  for (const auto& library : vendor.libraries) label += "-" + name_of(library.mode);
+  return {std::move(arguments), std::move(vendor.libraries)};
+}
+
+BuiltCell link_payload(BuildRunner& builder, const plan::Cell& cell, const provision::CellTrees& trees,
+                       PayloadLink& link) {
+  std::string label = versions_of(trees);
+  for (const auto& library : link.libraries) label += "-" + name_of(library.mode);
   // Cells that differ only in what they drop share a link.
   const Recipe recipe{
-      "payloads", label, {{"linker", provenance.linker}, {"link line", provenance.link_line}}};
+      "payloads",
+      label,
+      {{"linker", builder.linker_version(cell.value("linker"))}, {"link line", shell_join(link.arguments)}}};
   const fs::path linked = builder.step(recipe, [&](const fs::path& folder, const BuildRunner::Run& run) {
     write_file(folder / "exports.map", payload_exports);
-    run({arguments});
+    run({link.arguments});
+    link.new_entry = folder;
   });
 
-  BuiltCell built{cell.id, trees.cuda.version, trees.cudnn.version, cell.link, std::move(vendor.libraries)};
+  BuiltCell built{cell.id, trees.cuda.version, trees.cudnn.version, cell.link, link.libraries};
   built.shipped = shipped_files(builder.store(), {{payload_name, "payload", linked / payload_name}},
                                 with_relinked(builder, trees, cell.link), cell.link);
   built.library_folder = gather(builder.store(), cell.id, built.shipped);
-  built.tools_folder = build_runner(builder, trees.cuda);
+  built.dropped = dropped_libraries(trees, cell.link);
   return built;
 }
 

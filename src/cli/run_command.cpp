@@ -29,6 +29,7 @@ struct RunOptions {
   Executor executor = Executor::local;
   run::CheckOptions checks;
   bool no_bench = false;
+  bool keep_payloads = false;
   bool json = false;
 };
 
@@ -58,10 +59,13 @@ ExitStatus run(const RunOptions& options) {
 
   run::PlanOptions building = options.plan;
   building.out = folder;
+  std::string why_not_timed = options.no_bench ? "--no-bench was given" : "";
+  if (!options.no_bench && !slurm && !plan.matrix.project) why_not_timed = bench::find_gpus().reason;
+  building.sizes_only = !why_not_timed.empty() && !options.keep_payloads;
   run::Build build = run::build_plan(plan, building, store);
   const bench::BenchOptions timing{.processes = static_cast<int>(options.processes)};
-  if (options.no_bench) {
-    run::mark_not_timed(build.results, "--no-bench was given");
+  if (!why_not_timed.empty()) {
+    run::mark_not_timed(build.results, why_not_timed);
   } else if (slurm) {
     slurm->time(build, suite, timing);
   } else {
@@ -106,6 +110,8 @@ Action declare_run(Subcommand& command) {
                 Subcommand::positive_number(options->plan.jobs));
   command.flag("--rebuild", options->plan.rebuild, "Build every cell again, whatever the store holds");
   command.flag("--no-bench", options->no_bench, "Build and measure sizes, but time nothing");
+  command.flag("--keep-payloads", options->keep_payloads,
+               "Keep large payloads in the store, even if nothing is timed");
   command.value(
       {"--executor", "NAME", "Where cells are timed: local (default), or slurm as the matrix's 'slurm' says"},
       Subcommand::into(options->executor));

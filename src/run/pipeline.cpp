@@ -9,12 +9,12 @@
 #include "build/build_requirements.hpp"
 #include "build/project_build.hpp"
 #include "build/project_files.hpp"
-#include "build/reproducer.hpp"
-#include "build/shipped.hpp"
 #include "compare/cell_index.hpp"
 #include "model/suite.hpp"
 #include "render/report.hpp"
+#include "run/disk_space.hpp"
 #include "run/measure.hpp"
+#include "run/payload_cells.hpp"
 #include "run/pruned_cell.hpp"
 #include "support/assets.hpp"
 #include "support/parallel.hpp"
@@ -37,6 +37,24 @@ provision::Provisioner resolve_sources(Plan& plan, const PlanOptions& options, S
   provision::Provisioner provisioner(store, plan.matrix.sources, options.provision);
   provisioner.resolve(plan.cells, plan.matrix.project.has_value());
   return provisioner;
+}
+
+size_t static_links_kept(const Plan& plan, const PlanOptions& options) {
+  const auto links = static_cast<size_t>(std::ranges::count_if(
+      plan.cells, [](const plan::Cell& cell) { return cell.ok() && !cell.link.all_dynamic(); }));
+  return options.sizes_only && !plan.matrix.project ? std::min<size_t>(links, parallel_cells(options))
+                                                    : links;
+}
+
+void check_store_space(const provision::Provisioner& provisioner, size_t static_links,
+                       const PlanOptions& options, const Store& store) {
+  std::error_code unknown;
+  const fs::space_info space = fs::space(store.root(), unknown);
+  // Some network file systems give no figures.
+  if (unknown || space.capacity == 0 || options.provision.network.offline) return;
+  if (const auto warning =
+          check_free_space(store.root(), space.available, provisioner.downloads(), static_links))
+    spdlog::warn("{}", *warning);
 }
 
 build::ChosenBackend backend_for(const Plan& plan, const PlanOptions& options, Store& store) {
@@ -95,7 +113,8 @@ struct CellBuild {
 };
 
 CellBuild build_cell(plan::Cell& cell, const provision::CellTrees& trees, const plan::MatrixFile& matrix,
-                     const build::ProjectInputs& inputs, Store& store, const Backend& backend, bool rebuild) {
+                     const build::ProjectInputs& inputs, PayloadCells& payloads, Store& store,
+                     const Backend& backend, bool rebuild) {
   CellBuild made;
   CellResult& result = made.result;
   result.backend = backend.name();
@@ -116,13 +135,10 @@ CellBuild build_cell(plan::Cell& cell, const provision::CellTrees& trees, const 
       made.built = std::move(project.built);
       return;
     }
-    BuiltCell built = build::build_reproducer(*builder, cell, trees, parse_archs(matrix.gpus),
-                                              payload_parts(suite_of(matrix)), result.provenance);
-    built.dropped = build::dropped_libraries(trees, cell.link);
-    measure_cell(store, built, matrix, result);
-    made.built = std::move(built);
+    made.built = payloads.build(*builder, cell, trees, result, made.log);
   });
-  if (builder) made.log = without_credentials(builder->log());
+  payloads.finish(cell, trees);
+  if (builder) made.log = without_credentials(builder->log() + made.log);
   if (builder) made.remains = builder->remains();
   return made;
 }
@@ -213,7 +229,9 @@ std::vector<provision::Download> resolve_plan(Plan& plan, const PlanOptions& opt
 }
 
 void fetch_plan(Plan& plan, const PlanOptions& options, Store& store) {
-  resolve_sources(plan, options, store).provide(plan.cells);
+  provision::Provisioner provisioner = resolve_sources(plan, options, store);
+  check_store_space(provisioner, 0, options, store);
+  provisioner.provide(plan.cells);
   if (std::ranges::none_of(plan.cells, &plan::Cell::ok)) return;
   const auto chosen = backend_for(plan, options, store);
   if (!chosen.notice.empty()) spdlog::info("{}", chosen.notice);
@@ -226,6 +244,7 @@ Build build_plan(Plan plan, const PlanOptions& options, Store& store) {
 
   build::ProjectInputs inputs{source_of(plan, options, store)};
   provision::Provisioner provisioner = resolve_sources(plan, options, store);
+  check_store_space(provisioner, static_links_kept(plan, options), options, store);
   // Before the downloads, so that a missing engine is known at once.
   if (std::ranges::any_of(cells, &plan::Cell::ok)) {
     auto [backend, notice] = backend_for(plan, options, store);
@@ -238,11 +257,13 @@ Build build_plan(Plan plan, const PlanOptions& options, Store& store) {
   Progress progress("building cells", static_cast<uint64_t>(std::ranges::count_if(cells, &plan::Cell::ok)),
                     Progress::Unit::items);
   std::vector<CellBuild> made(cells.size());
+  PayloadCells payloads(store, matrix, cells, trees, options.sizes_only);
   FailureLog failures;
   const auto work_on = [&](size_t i) {
     plan::Cell& cell = plan.cells[i];
     if (cell.ok()) {
-      made[i] = build_cell(cell, *trees[i], plan.matrix, inputs, store, *build.backend, options.rebuild);
+      made[i] =
+          build_cell(cell, *trees[i], plan.matrix, inputs, payloads, store, *build.backend, options.rebuild);
       progress.advance();
     }
     CellResult& result = made[i].result;

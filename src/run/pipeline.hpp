@@ -28,6 +28,8 @@ struct PlanOptions {
   unsigned jobs = 0;
   // Builds again what the store has.
   bool rebuild = false;
+  // Nothing will be timed or bundled, so `Build::built` may be left without the cells.
+  bool sizes_only = false;
   // Where the reports will go, which is no part of a project's source.
   fs::path out;
 };
