@@ -62,6 +62,7 @@ ExitStatus run(const RunOptions& options) {
   std::string why_not_timed = options.no_bench ? "--no-bench was given" : "";
   if (!options.no_bench && !slurm && !plan.matrix.project) why_not_timed = bench::find_gpus().reason;
   building.sizes_only = !why_not_timed.empty() && !options.keep_payloads;
+  building.timed_here = !options.no_bench && !slurm;
   run::Build build = run::build_plan(plan, building, store);
   const bench::BenchOptions timing{.processes = static_cast<int>(options.processes)};
   if (!why_not_timed.empty()) {

@@ -16,6 +16,7 @@
 #include "run/measure.hpp"
 #include "run/payload_cells.hpp"
 #include "run/pruned_cell.hpp"
+#include "run/timing.hpp"
 #include "support/assets.hpp"
 #include "support/parallel.hpp"
 #include "support/progress.hpp"
@@ -57,14 +58,26 @@ void check_store_space(const provision::Provisioner& provisioner, size_t static_
     spdlog::warn("{}", *warning);
 }
 
-build::ChosenBackend backend_for(const Plan& plan, const PlanOptions& options, Store& store) {
-  build::BackendOptions wanted{plan.matrix.backend, plan.matrix.image, {}, options.provision.network.offline};
+build::ChosenBackend backend_for(const Plan& plan, const PlanOptions& options, Store& store,
+                                 const std::vector<fs::path>& readable = {}) {
+  build::BackendOptions wanted{
+      plan.matrix.backend, plan.matrix.image, {}, options.provision.network.offline, readable};
   if (plan.matrix.project) wanted.packages = build::project_packages(*plan.matrix.project, plan.cells);
   for (const auto& cell : plan.cells) {
     const std::string linker = cell.value("linker");
     if (linker == "lld" || linker == "mold") wanted.packages.insert(linker);
   }
   return build::choose_backend(wanted, store);
+}
+
+std::vector<fs::path> folders_outside_store(const std::vector<std::optional<provision::CellTrees>>& trees) {
+  std::set<fs::path> folders;
+  for (const auto& cell : trees) {
+    if (!cell) continue;
+    for (const auto* tree : {&cell->cuda, &cell->cudnn})
+      folders.insert(tree->outside.begin(), tree->outside.end());
+  }
+  return {folders.begin(), folders.end()};
 }
 
 // Results are shared, so they hold no credential and name no folder of this machine.
@@ -245,14 +258,19 @@ Build build_plan(Plan plan, const PlanOptions& options, Store& store) {
   build::ProjectInputs inputs{source_of(plan, options, store)};
   provision::Provisioner provisioner = resolve_sources(plan, options, store);
   check_store_space(provisioner, static_links_kept(plan, options), options, store);
-  // Before the downloads, so that a missing engine is known at once.
-  if (std::ranges::any_of(cells, &plan::Cell::ok)) {
-    auto [backend, notice] = backend_for(plan, options, store);
+  const auto prepare_backend = [&](const std::vector<fs::path>& readable) {
+    auto [backend, notice] = backend_for(plan, options, store, readable);
     build.backend = std::move(backend);
     if (!notice.empty()) spdlog::warn("{}", build.results.notices.emplace_back(fit_to_share(notice, store)));
+    if (options.timed_here) try_timing(build, plan.matrix);
     inputs.wheels = fetch_build_requirements(plan, inputs.source, options, store, *build.backend);
-  }
+  };
+  // Before the downloads, so that a missing engine is known at once.
+  if (std::ranges::any_of(cells, &plan::Cell::ok)) prepare_backend({});
   const auto trees = provisioner.provide(cells);
+  // Only now is it known which installed libraries a container would have to mount.
+  if (const auto outside = folders_outside_store(trees); !outside.empty() && !build.backend->image().empty())
+    prepare_backend(outside);
 
   Progress progress("building cells", static_cast<uint64_t>(std::ranges::count_if(cells, &plan::Cell::ok)),
                     Progress::Unit::items);

@@ -32,6 +32,8 @@ struct PlanOptions {
   bool sizes_only = false;
   // Where the reports will go, which is no part of a project's source.
   fs::path out;
+  // Whether the cells will be timed on this machine.
+  bool timed_here = false;
 };
 
 struct Plan {

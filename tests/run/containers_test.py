@@ -298,6 +298,22 @@ def test_a_temporary_folder_that_the_engine_does_not_see_means_timing_on_the_hos
     assert "set TMPDIR" in user.doctor()["temporary folder in containers"]["remedy"]
 
 
+@docker
+def test_an_installed_toolkit_that_the_engine_does_not_see_means_the_host(user: Contained) -> None:
+    toolkit = user.engine.folder / "hidden/cuda"
+    (toolkit / "include").mkdir(parents=True)
+    (toolkit / "include/cuda_runtime_api.h").write_text("#define CUDART_VERSION 12040\n")
+    (toolkit / "lib").mkdir()
+    (toolkit / "lib/libcudart_static.a").write_text("!<arch>\n")
+    for library in ["libcublas.so.12", "libcublasLt.so.12", "libcudart.so.12"]:
+        empty = ["gcc", "-shared", "-xc", "/dev/null", f"-Wl,-soname,{library}"]
+        subprocess.run([*empty, "-o", toolkit / "lib" / library], check=True)
+    (user.folder / "m.yaml").write_text(PROJECT.format(gpu=False).replace("size:", "cuda: [12.4], size:"))
+    user.matrix(f"{RUN} --source cuda:12.4={toolkit}")
+    assert user.outcome() == ("host", {"cpu": ON_HOST})
+    assert "cannot read the cells' installed libraries: the container does not see it" in user.notices()
+
+
 @pytest.mark.parametrize("name", ["docker", "podman"])
 def test_without_nvidias_toolkit_cells_are_timed_on_the_host(user: Contained) -> None:
     user.needs_gpu(True)
@@ -307,6 +323,17 @@ def test_without_nvidias_toolkit_cells_are_timed_on_the_host(user: Contained) ->
     assert "a container cannot use the GPU" in user.notices()
     assert uuid(0) not in user.notices()
     assert "NVIDIA Container Toolkit" in user.doctor()["GPU in containers"]["remedy"]
+
+
+@docker
+def test_the_gpu_is_tried_once_and_before_any_cell(user: Contained) -> None:
+    user.needs_gpu(True)
+    user.write_program(
+        "tools/docker", f'#!/bin/sh\necho "$*" >>"$PROJECT/calls"\nexec {shutil.which("docker")} "$@"\n'
+    )
+    user.matrix(RUN)
+    before, _, after = (user.folder / "calls").read_text().partition("built.txt")
+    assert (before.count("--gpus=device="), after.count("--gpus")) == (1, 0)
 
 
 @docker
