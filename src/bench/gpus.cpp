@@ -9,6 +9,7 @@
 #include <spdlog/spdlog.h>
 
 #include "model/arch.hpp"
+#include "model/nvidia_libraries.hpp"
 #include "support/error.hpp"
 #include "support/process.hpp"
 #include "support/strings.hpp"
@@ -187,7 +188,15 @@ std::vector<GpuDevice> one_of_each_model(const std::vector<GpuDevice>& devices) 
   return first;
 }
 
-std::string why_cannot_run(const Gpu& gpu, const std::string& cuda_version) {
+std::string why_cannot_run(const Gpu& gpu, const std::string& cuda_version,
+                           const std::string& cudnn_version) {
+  for (const NvidiaLibrary& library : library_table().libraries) {
+    const std::string& version = library.component == "cuda" ? cuda_version : cudnn_version;
+    if (!gpu.sm.empty() && parse_arch(gpu.sm).sm < library.oldest_sm(version)) {
+      return fmt::format("{} {} needs sm_{} or later, and the {} is {}", library.title, version,
+                         library.oldest_sm(version), gpu.name, gpu.sm);
+    }
+  }
   struct Needs {
     int cuda;
     const char* driver;

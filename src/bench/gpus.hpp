@@ -25,7 +25,8 @@ FoundGpus find_gpus();
 // The first of each name.
 std::vector<GpuDevice> one_of_each_model(const std::vector<GpuDevice>& devices);
 
-// Why this GPU and its driver cannot run programs of that CUDA version; empty if they can.
-std::string why_cannot_run(const Gpu& gpu, const std::string& cuda_version);
+// Why this GPU and its driver cannot run programs of those versions; empty if they can.
+std::string why_cannot_run(const Gpu& gpu, const std::string& cuda_version,
+                           const std::string& cudnn_version = "");
 
 }  // namespace matrix::bench

@@ -168,7 +168,7 @@ Check not_within(Gate gate, Outcome outcome, Reason reason, std::string cause, s
 }
 
 bool cannot_run(const CellResult& cell, const GpuRun& run) {
-  return !bench::why_cannot_run(run.gpu, cell.provenance.cuda_version).empty();
+  return !bench::why_cannot_run(run.gpu, cell.provenance.cuda_version, cell.provenance.cudnn_version).empty();
 }
 
 std::string why_not_timed(const CellResult& cell) {

@@ -1,5 +1,6 @@
 #include "compare/gpu_support.hpp"
 
+#include "model/nvidia_libraries.hpp"
 #include "model/samples.hpp"
 #include "plan/build_axes.hpp"
 
@@ -64,6 +65,11 @@ GpuSupport::GpuSupport(const CellResult& cell) {
       pruned = pruned || counts.pruned > 0;
     }
     if (pruned || !forms.empty()) libraries_.emplace_back(library.library, std::move(forms));
+    if (const NvidiaLibrary* row = find_library(library.library)) {
+      const Provenance& origin = cell.provenance;
+      oldest_sms_[library.library] =
+          row->oldest_sm(row->component == "cuda" ? origin.cuda_version : origin.cudnn_version);
+    }
   }
   for (const GpuRun& run : cell.timings) {
     const auto gpu = architecture_named(run.gpu.sm);
@@ -77,6 +83,9 @@ std::optional<GpuSupport::Gap> GpuSupport::gap_for(Arch gpu) const {
     const Reach reach = reach_of(forms, gpu);
     if (reach == Reach::none) return Gap{name, reach};
     if (reach == Reach::jit && !gap && !ran_on_.contains(gpu)) gap = {name, reach};
+  }
+  for (const auto& [name, sm] : oldest_sms_) {
+    if (gpu.sm < sm) return Gap{name, Reach::none};
   }
   return gap;
 }

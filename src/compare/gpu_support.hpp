@@ -28,6 +28,8 @@ class GpuSupport {
 
  private:
   std::vector<std::pair<std::string, std::vector<CodeForm>>> libraries_;
+  // A library may refuse a GPU that it still has code for.
+  std::map<std::string, int> oldest_sms_;
   std::set<Arch> ran_on_;
   std::vector<std::string> unread_;
 };

@@ -58,7 +58,8 @@ std::string device_problem(const Results& results) {
   for (const CellResult& cell : results.cells) {
     for (const GpuRun& run : cell.timings) {
       if (cell.status == CellStatus::ok && !run.not_run_reason.empty() &&
-          bench::why_cannot_run(run.gpu, cell.provenance.cuda_version).empty()) {
+          bench::why_cannot_run(run.gpu, cell.provenance.cuda_version, cell.provenance.cudnn_version)
+              .empty()) {
         return run.gpu.name + ": " + run.not_run_reason;
       }
     }
