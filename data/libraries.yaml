@@ -12,7 +12,8 @@ pip_release: cuda-toolkit
 
 # A line under `packages` is a group. A version that lacks a group which is not `required` does without it.
 #   apt:   wildcards. The first package gives the toolkit's version.
-#   conda: the newest of a group's first name, and the same version of the others.
+#   conda: the newest of a group's first name, and the same version of the others. Names are x86-64's.
+#   pip:   the versions that `pip_release` requires. A name also stands for itself with -cu11 or -cu12.
 libraries:
   cuda:
     title: CUDA
@@ -24,7 +25,9 @@ libraries:
       apt:
         - {names: [nvidia-cuda-dev], required: true}
         - {names: [libcupti-dev, "libcupti1*", "libcudart1*"]}
-        - {names: [nvidia-cuda-toolkit, "libnvvm?", libcu++-dev, libcub-dev, libthrust-dev], role: tools}
+        # From CUDA 12 on, cuda_fp16.h includes one of its headers.
+        - {names: [libcu++-dev]}
+        - {names: [nvidia-cuda-toolkit, "libnvvm?", libcub-dev, libthrust-dev], role: tools, programs: true}
       conda:
         - {names: [cuda-cudart-dev_linux-64, cuda-cudart-static_linux-64], required: true}
         - {names: [cuda-cudart_linux-64]}
@@ -34,15 +37,27 @@ libraries:
         - {names: [cuda-cupti-dev, cuda-cupti]}
         - {names: [cuda-culibos-static], role: archives}
         - {names: [libnvptxcompiler-dev_linux-64], role: archives}
-        - {names: [cuda-nvprune], role: tools}
-        - {names: [cuda-nvcc-tools, cuda-nvcc-impl, cuda-crt-tools, cuda-nvvm-tools, cuda-nvvm-impl], role: tools}
+        - {names: [cuda-nvprune], role: tools, programs: true}
+        - names: [cuda-nvcc-tools, cuda-nvcc-impl, cuda-crt-tools, cuda-nvvm-tools, cuda-nvvm-impl]
+          role: tools
+          programs: true
         - {names: [cuda-driver-dev_linux-64], role: tools}
         - {names: [cuda-profiler-api], role: tools}
+      pip:
+        - {names: [nvidia-cuda-runtime], required: true}
+        # Before CUDA 13 it has the headers in crt/, and of the programs only ptxas.
+        - {names: [nvidia-cuda-nvcc], required: true, programs: true}
+        - {names: [nvidia-cuda-crt, nvidia-cuda-cccl, nvidia-cuda-cupti]}
+        - {names: [nvidia-nvvm], role: tools, programs: true}
+        - {names: [nvidia-cuda-profiler-api], role: tools}
       nvidia:
         - {names: [cuda_cudart], required: true}
-        - {names: [cuda_nvcc, cuda_crt, cuda_cccl, cuda_cupti]}
+        - {names: [cuda_nvcc], programs: true}
+        # cuda_cccl is cccl from CUDA 13.3 on.
+        - {names: [cuda_crt, cuda_cccl, cccl, cuda_cupti]}
         - {names: [cuda_culibos, libnvptxcompiler], role: archives}
-        - {names: [cuda_nvprune, libnvvm, cuda_profiler_api], role: tools}
+        - {names: [cuda_nvprune, libnvvm], role: tools, programs: true}
+        - {names: [cuda_profiler_api], role: tools}
 
   cudnn:
     title: cuDNN
@@ -88,6 +103,7 @@ libraries:
     packages:
       apt: [{names: ["libcusolver1?"]}]
       conda: [{names: [libcusolver-dev, libcusolver]}, {names: [libcusolver-static], role: archives}]
+      pip: [{names: [nvidia-cusolver]}]
       nvidia: [{names: [libcusolver]}]
 
   cublas:
@@ -108,6 +124,8 @@ libraries:
       conda:
         - {names: [libcublas-dev, libcublas], required: true}
         - {names: [libcublas-static], role: archives}
+      pip:
+        - {names: [nvidia-cublas], required: true}
       nvidia:
         - {names: [libcublas], required: true}
 
@@ -123,6 +141,7 @@ libraries:
         - {names: [libcusparse-dev, libcusparse]}
         - {names: [libcusparse-static], role: archives}
         - {names: [libnvjitlink]}
+      pip: [{names: [nvidia-cusparse]}]
       nvidia: [{names: [libcusparse]}]
 
   cufft:
@@ -138,6 +157,7 @@ libraries:
     packages:
       apt: [{names: ["libcufft1?"]}]
       conda: [{names: [libcufft-dev, libcufft]}, {names: [libcufft-static], role: archives}, {names: [libnvjitlink]}]
+      pip: [{names: [nvidia-cufft]}]
       nvidia: [{names: [libcufft]}]
 
   curand:
@@ -149,6 +169,7 @@ libraries:
     packages:
       apt: [{names: ["libcurand1?"]}]
       conda: [{names: [libcurand-dev, libcurand]}, {names: [libcurand-static], role: archives}]
+      pip: [{names: [nvidia-curand]}]
       nvidia: [{names: [libcurand]}]
 
   npp:
@@ -170,6 +191,7 @@ libraries:
         - names: ["libnppc1?", "libnppial1?", "libnppicc1?", "libnppidei1?", "libnppif1?", "libnppig1?", "libnppim1?",
                   "libnppist1?", "libnppisu1?", "libnppitc1?", "libnpps1?"]
       conda: [{names: [libnpp-dev, libnpp]}, {names: [libnpp-static], role: archives}]
+      pip: [{names: [nvidia-npp]}]
       nvidia: [{names: [libnpp]}]
 
   nccl:
@@ -184,6 +206,7 @@ libraries:
     link: {cmake: ["matrix::nccl"]}
     packages:
       conda: [{names: [nccl]}]
+      pip: [{names: [nvidia-nccl]}]
 
   nvrtc:
     title: NVRTC
@@ -201,6 +224,8 @@ libraries:
         - {names: [cuda-nvrtc]}
         - {names: [cuda-nvrtc-static], role: archives}
         - {names: [cuda-nvrtc-dev], role: tools}
+      pip:
+        - {names: [nvidia-cuda-nvrtc]}
       nvidia:
         - {names: [cuda_nvrtc]}
 
@@ -217,6 +242,8 @@ libraries:
         - {names: [libnvjitlink]}
         - {names: [libnvjitlink-static], role: archives}
         - {names: [libnvjitlink-dev], role: tools}
+      pip:
+        - {names: [nvidia-nvjitlink]}
       nvidia:
         - {names: [libnvjitlink]}
 
@@ -227,6 +254,7 @@ libraries:
     packages:
       apt: [{names: [libnvtoolsext1], role: tools}]
       conda: [{names: [cuda-nvtx-dev, cuda-nvtx], role: tools}]
+      pip: [{names: [nvidia-nvtx], role: tools}]
       nvidia: [{names: [cuda_nvtx], role: tools}]
 
   # These are recognised in binaries, but no cell has them.

@@ -22,6 +22,7 @@ class BuildRunner {
   Store& store() const { return store_; }
   // $CXX or the first that the host has; in an image, its `c++`.
   const std::string& compiler() const { return compiler_; }
+  void use_compiler(std::string name) { compiler_ = std::move(name); }
   // "g++ (Debian 12.2.0-14) 12.2.0".
   std::string compiler_version();
   // `linker` is a value of that axis; empty for the compiler's default.

@@ -4,7 +4,7 @@
 #include <spdlog/spdlog.h>
 #include <unistd.h>
 
-#include "provision/registry.hpp"
+#include "provision/mirrors.hpp"
 #include "support/assets.hpp"
 #include "support/hash.hpp"
 

@@ -87,6 +87,9 @@ fs::path build_runner(BuildRunner& builder, const provision::Tree& cuda) {
                       [&](const fs::path& folder, const BuildRunner::Run& run) {
                         run({arguments});
                         if (cupti != nullptr) fs::create_symlink(cupti->file, folder / "libcupti.so");
+                        const auto* const runtime = cuda.library("libcudart");
+                        if (runtime != nullptr && cuda.archives("libcudart_static.a").empty())
+                          fs::create_symlink(runtime->file, folder / runtime->soname);
                       });
 }
 

@@ -13,6 +13,9 @@ namespace {
 
 using Words = std::vector<std::string>;
 
+// Debian's and Ubuntu's name for the other CPU's tools.
+constexpr const char* cross_triple = "aarch64-linux-gnu";
+
 std::string joined(const Words& words, std::string_view between = " ") {
   return fmt::to_string(fmt::join(words, between));
 }
@@ -81,8 +84,8 @@ Words leading_nvcc_options(const plan::Cell& cell, const provision::Tree& cuda, 
   if (guard.string().find_first_of(" ,") == std::string::npos)
     options.push_back("--pre-include=" + guard.string());
   // Before 12.6, nvcc does not read NVCC_CCBIN.
-  if (Version::of(cuda.version) < Version{{12, 6}} && compilers.for_nvcc.starts_with("g++-") &&
-      !cell.axes.contains("CUDAHOSTCXX"))
+  if (Version::of(cuda.version) < Version{{12, 6}} &&
+      (compilers.for_nvcc.starts_with("g++-") || cell.cpu != host_cpu) && !cell.axes.contains("CUDAHOSTCXX"))
     options.push_back("-ccbin=" +
                       (cell.axes.contains("NVCC_CCBIN") ? cell.value("NVCC_CCBIN") : compilers.for_nvcc));
   if (cell.link.shared_runtime) options.emplace_back("--cudart=shared");
@@ -99,9 +102,9 @@ int newest_gcc_for(const provision::Tree& cuda) {
 }
 
 // CMake reorders and merges a target's libraries, which it cannot do within the linker's own response file.
-std::string linker_response(const Words& driver_arguments) {
+std::string linker_response(const Words& compiler_arguments) {
   std::string text;
-  for (const auto& argument : driver_arguments) {
+  for (const auto& argument : compiler_arguments) {
     const Words words = argument.starts_with("-Wl,") ? split(argument.substr(4), ',')
                                                      : Words{argument == "-pthread" ? "-lpthread" : argument};
     for (const auto& word : words) text += analysis::response_line(word);
@@ -122,8 +125,10 @@ Variables flag_variables(const plan::Cell& cell, const provision::Tree& cuda) {
           {"CPPFLAGS", ""}};
 }
 
-std::string cmake_toolchain(const Variables& settings, const LinkProfile& profile) {
+std::string cmake_toolchain(const Variables& settings, const LinkProfile& profile, Cpu cpu) {
   std::string lines;
+  if (cpu != host_cpu)
+    lines = fmt::format("set(CMAKE_SYSTEM_NAME Linux)\nset(CMAKE_SYSTEM_PROCESSOR {})\n", name_of(cpu));
   for (const auto& [name, value] : settings) {
     // In the cache, where option() and set(… CACHE …) leave them alone.
     lines += fmt::format("set({} {} CACHE STRING \"From the matrix\")\n", name, analysis::cmake_text(value));
@@ -139,8 +144,38 @@ std::string cmake_toolchain(const Variables& settings, const LinkProfile& profil
 
 }  // namespace
 
+void use_compiler_for(Cpu cpu, BuildRunner& builder) {
+  if (cpu == host_cpu || builder.ask({{builder.compiler(), "-dumpmachine"}}).output.starts_with(name_of(cpu)))
+    return;
+  for (const std::string triple : {cross_triple, "aarch64-conda-linux-gnu"}) {
+    if (builder.has_program(triple + "-g++")) return builder.use_compiler(triple + "-g++");
+  }
+  throw plan::Unavailable(
+      "{} has no C++ compiler for {}; install Debian's or Ubuntu's g++-{} or conda-forge's "
+      "gxx_linux-aarch64{}",
+      builder.in_container() ? "the image" : "this machine", name_of(cpu), cross_triple,
+      builder.in_container() ? "" : ", name one in CXX, or build in a container");
+}
+
+std::set<std::string> cross_compiler_packages(const plan::MatrixFile& matrix,
+                                              const std::vector<plan::Cell>& cells) {
+  if (matrix.cpu == host_cpu) return {};
+  std::set<std::string> packages = {fmt::format("g++-{}", cross_triple)};
+  const auto is_cuda_11 = [](const plan::Cell& cell) {
+    return Version::of(cell.value("cuda")).part(0) == 11;
+  };
+  if (matrix.project && std::ranges::any_of(cells, is_cuda_11))
+    packages.insert(fmt::format("g++-11-{}", cross_triple));
+  return packages;
+}
+
 Compilers choose_compilers(BuildRunner& builder, const plan::Cell& cell, const provision::Tree& cuda,
                            bool has_cuda_files) {
+  if (has_cuda_files && cuda.source == plan::SourceKind::pip && !cuda.program("nvcc")) {
+    throw plan::Unavailable(
+        "pip has nvcc only from CUDA 13 on; take CUDA {} from apt, conda or nvidia with --source",
+        cuda.version);
+  }
   // nvcc takes a program, without a launcher before it or options after it.
   auto words = compiler_words(builder.compiler());
   std::erase_if(words, [](const std::string& word) { return word.starts_with('-'); });
@@ -148,9 +183,10 @@ Compilers choose_compilers(BuildRunner& builder, const plan::Cell& cell, const p
   const int newest = newest_gcc_for(cuda);
   if (newest == 0 || builder.gcc_major(own.for_nvcc) <= newest) return own;
   constexpr int oldest_gcc = 7;
+  const std::string prefix = cell.cpu == host_cpu ? "" : fmt::format("{}-", cross_triple);
   for (int major = newest; major >= oldest_gcc; --major) {
-    if (const std::string name = fmt::format("g++-{}", major); builder.has_program(name))
-      return {own.cxx, name};
+    const std::string name = fmt::format("{}g++-{}", prefix, major);
+    if (builder.has_program(name)) return {own.cxx, name};
   }
   const bool users_choice = std::ranges::any_of(cell.axes, [](const auto& axis) {
     return axis.first == "CUDAHOSTCXX" || axis.first == "NVCC_CCBIN" ||
@@ -158,8 +194,9 @@ Compilers choose_compilers(BuildRunner& builder, const plan::Cell& cell, const p
   });
   if (users_choice || !has_cuda_files) return own;
   throw plan::Unavailable("the nvcc of CUDA {0} accepts no GCC newer than {1}; {2}", cuda.version, newest,
-                          builder.in_container() ? fmt::format("name an 'image' that has g++-{}", newest)
-                                                 : fmt::format("install g++-{}, or build in Docker", newest));
+                          builder.in_container()
+                              ? fmt::format("name an 'image' that has {}g++-{}", prefix, newest)
+                              : fmt::format("install {}g++-{}, or build in Docker", prefix, newest));
 }
 
 Variables axis_variables(const Axes& axes) {
@@ -208,6 +245,8 @@ Toolchain make_toolchain(const plan::Cell& cell, const provision::CellTrees& tre
       {"CMAKE_ARGS", architectures.empty() ? "" : "-DCMAKE_CUDA_ARCHITECTURES=" + architectures},
       {"MATRIX_GENCODE", joined(gencode_options(architectures))},
       {"MATRIX_LIBS_FILE", libraries.empty() ? "" : response_file.string()}};
+  if (cell.cpu != host_cpu)
+    environment["CC"] = replace_all(replace_all(compilers.cxx, "clang++", "clang"), "g++", "gcc");
   Variables settings = {
       {"CMAKE_BUILD_RPATH_USE_ORIGIN", "ON"},
       {"CMAKE_PREFIX_PATH", joined(homes, ";")},
@@ -231,7 +270,7 @@ Toolchain make_toolchain(const plan::Cell& cell, const provision::CellTrees& tre
   }
   environment.merge(flags);
   return {environment,
-          {{"toolchain.cmake", cmake_toolchain(settings, cell.link)},
+          {{"toolchain.cmake", cmake_toolchain(settings, cell.link, cell.cpu)},
            {guard.filename(), toolkit_guard(trees.cuda)},
            {response_file.filename(), linker_response(libraries)}}};
 }

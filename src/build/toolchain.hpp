@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,7 +20,13 @@ struct Compilers {
   std::string for_nvcc;
 };
 
-// Throws Unavailable if the project has CUDA files, and the backend has no compiler that this nvcc accepts.
+// Gives the builder a compiler for the cell's CPU. Throws Unavailable if the backend has none.
+void use_compiler_for(Cpu cpu, BuildRunner& builder);
+// The Debian packages that the build image needs for that.
+std::set<std::string> cross_compiler_packages(const plan::MatrixFile& matrix,
+                                              const std::vector<plan::Cell>& cells);
+
+// Throws Unavailable if the project has CUDA files, and there is no nvcc, or no compiler that it accepts.
 Compilers choose_compilers(BuildRunner& builder, const plan::Cell& cell, const provision::Tree& cuda,
                            bool has_cuda_files);
 
@@ -30,7 +37,7 @@ struct Toolchain {
   std::map<std::string, std::string> files;
 };
 
-// `libraries` are the compiler driver's arguments for the cell's link mode.
+// `libraries` are the compiler's arguments for the cell's link mode.
 Toolchain make_toolchain(const plan::Cell& cell, const provision::CellTrees& trees,
                          const Compilers& compilers, const std::vector<std::string>& libraries,
                          const fs::path& folder);

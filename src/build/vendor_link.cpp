@@ -124,6 +124,9 @@ void append_needs(std::vector<std::string>& arguments, const std::vector<LinkInp
 
 std::vector<std::string> runtime_arguments(const provision::Tree& cuda) {
   const auto runtime = cuda.archives("libcudart_static.a");
+  // The wheels of CUDA 11 and 12 have only the shared runtime.
+  if (runtime.empty() && cuda.source == plan::SourceKind::pip)
+    return {cuda.lib() / "libcudart.so", "-ldl", "-lrt", "-pthread"};
   if (runtime.empty()) throw plan::Unavailable("CUDA {} came without libcudart_static.a", cuda.version);
   return {runtime.front(), "-ldl", "-lrt", "-pthread"};
 }

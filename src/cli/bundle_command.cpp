@@ -18,6 +18,7 @@ struct BundleFlags {
 
 ExitStatus make_bundle(const BundleFlags& flags) {
   const run::Plan plan = run::make_plan(flags.plan);
+  plan::require_host_cpu(plan.matrix, "a bundle");
   const Suite suite = run::suite_of(plan.matrix);
   run::check_bundle_folder(flags.out);
   Store store;

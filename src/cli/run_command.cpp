@@ -48,6 +48,8 @@ void keep_finished_timings(run::Build& build, const Suite& suite, const fs::path
 
 ExitStatus run(const RunOptions& options) {
   const run::Plan plan = run::make_plan(options.plan);
+  if (options.executor == Executor::slurm && !options.no_bench)
+    plan::require_host_cpu(plan.matrix, "--executor slurm");
   const Suite suite = run::suite_of(plan.matrix);
   const fs::path folder = writable_folder(options.out.value_or("reports/runs" / plan.matrix.file.stem()));
   run::validate(options.checks);

@@ -153,6 +153,7 @@ LinkProfile profile_of(const Cell& cell, const MatrixFile& matrix) {
 void warn_of_idle_axes(const MatrixFile& matrix) {
   auto idle = matrix.axis_names();
   std::erase_if(idle, is_built_in_axis);
+  if (matrix.cpu != host_cpu) std::erase(idle, cpu_axis);
   if (matrix.project || idle.empty()) return;
   spdlog::warn(
       "{}: without a 'project', nothing reads the {} {}: cells that differ only there are the same build",
@@ -235,7 +236,8 @@ std::vector<Cell> plan_cells(const MatrixFile& matrix) {
   std::vector<Cell> cells;
   std::set<std::string> ids;
   for (auto& row : with_includes(rows, matrix.include)) {
-    Cell cell{.id = cell_id(shown_axes(row), order), .axes = std::move(row)};
+    if (matrix.cpu != host_cpu) row[cpu_axis] = name_of(matrix.cpu);
+    Cell cell{.id = cell_id(shown_axes(row), order), .axes = std::move(row), .cpu = matrix.cpu};
     if (ids.contains(cell.id)) cell.id += "-" + sha256(fmt::to_string(cell.axes)).substr(0, 6);
     ids.insert(cell.id);
     cell.link = profile_of(cell, matrix);

@@ -22,6 +22,7 @@ struct Cell {
   std::string reason;
   // Whether the matrix's `current` names it.
   bool current = false;
+  Cpu cpu = host_cpu;
 
   bool ok() const { return status == CellStatus::ok; }
   // Empty if the cell does not have that axis.

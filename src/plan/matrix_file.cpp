@@ -274,6 +274,8 @@ void check_axes(const MatrixFile& matrix, const YamlNode& root) {
     if (matrix.has_axis(axis)) fail(axis, "applies only to a 'project'");
   }
   for (const auto& axis : matrix.axis_names()) {
+    if (same_word(axis, cpu_axis) && can_have_value(matrix, axis, name_of(Cpu::aarch64)))
+      fail(axis, "would change nothing: a matrix has one CPU, so write 'cpu: aarch64' beside 'axes'");
     const NvidiaLibrary* const library = find_library(plain_word(axis));
     if (!is_built_in_axis(axis) && library != nullptr && library->link && !library->on_request()) {
       fail(axis,
@@ -283,6 +285,22 @@ void check_axes(const MatrixFile& matrix, const YamlNode& root) {
                library->title, library->component, library->name));
     }
   }
+}
+
+Cpu read_cpu(const YamlNode& node, const MatrixFile& matrix) {
+  if (node.is_list()) node.fail("a matrix has one CPU; write a matrix for each");
+  const std::map<std::string, Cpu> other_names = {
+      {"amd64", Cpu::x86_64}, {"arm64", Cpu::aarch64}, {"sbsa", Cpu::aarch64}};
+  const auto other = other_names.find(lower(node.text()));
+  const Cpu cpu = other != other_names.end() ? other->second : node.choice<Cpu>();
+  if (cpu == host_cpu) return cpu;
+  if (matrix.has_axis(cpu_axis)) node.fail("the matrix has an axis of this name too; give that another name");
+  if (matrix.project && matrix.project->makes_wheel()) {
+    node.fail(
+        "pip builds a wheel for the Python that runs it, so build this on such a machine, and give the wheel "
+        "to 'matrix inspect'");
+  }
+  return cpu;
 }
 
 // Only the matrix itself knows its link profiles; other values have one spelling in all.
@@ -311,6 +329,14 @@ bool is_built_in_axis(const std::string& name) {
   return std::ranges::count(built_in_axes, name) > 0;
 }
 
+void require_host_cpu(const MatrixFile& matrix, std::string_view what) {
+  if (matrix.cpu == host_cpu) return;
+  throw InputError(
+      "{}: {} is for timing cells, and those for {} cannot be timed yet; 'matrix run' gives their "
+      "sizes and coverage",
+      matrix.file.string(), what, name_of(matrix.cpu));
+}
+
 bool MatrixFile::has_axis(const std::string& axis) const {
   return std::ranges::count(axis_names(), axis) > 0;
 }
@@ -334,12 +360,13 @@ std::vector<std::string> MatrixFile::axis_names() const {
       if (std::ranges::find(names, added.first) == names.end()) names.push_back(added.first);
     }
   }
+  if (cpu != host_cpu) names.emplace_back(cpu_axis);
   return names;
 }
 
 MatrixFile parse_matrix(const YamlNode& root, const fs::path& file) {
   root.allow_keys({"name", "axes", "links", "exclude", "include", "baseline", "current", "suite", "gpus",
-                   "size_budget", "sources", "backend", "image", "project", "gates", "slurm"});
+                   "size_budget", "sources", "backend", "image", "project", "gates", "slurm", "cpu"});
   const fs::path base = fs::absolute(file).parent_path();
   std::optional<ProjectSpec> project;
   if (const auto node = root.find("project")) project = read_project(*node, base);
@@ -356,6 +383,7 @@ MatrixFile parse_matrix(const YamlNode& root, const fs::path& file) {
   }
   read_selection(matrix, root);
   check_axes(matrix, root);
+  if (const auto node = root.find("cpu")) matrix.cpu = read_cpu(*node, matrix);
   const auto locate_suite = [&](const std::string& typed) { return find_suite(typed, base); };
   if (matrix.project && root.find("suite"))
     root.at("suite").fail("a project is timed by its own benchmark, not by a suite");

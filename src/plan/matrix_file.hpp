@@ -23,6 +23,9 @@ constexpr auto enum_names(BackendChoice /*unused*/) {
 // On the cuda or cudnn axis, this value stands for every version found on the machine.
 inline constexpr const char* installed_value = "installed";
 
+// The cells of a cross build have this axis, so that their ids and their history are their own.
+inline constexpr const char* cpu_axis = "cpu";
+
 struct Axis {
   std::string name;
   std::vector<std::string> values;
@@ -57,15 +60,20 @@ struct MatrixFile {
   std::optional<ProjectSpec> project;
   std::vector<GateSet> gates;
   SlurmSpec slurm;
+  // One for the whole matrix: a build for one CPU is no alternative to a build for another.
+  Cpu cpu = host_cpu;
 
   // The uniform spelling of a value typed for an axis.
   std::string axis_value(const std::string& axis, const std::string& typed) const;
-  // The declared axes, then the keys that only `include` adds.
+  // The declared axes, then the keys that only `include` adds, then that of a cross build.
   std::vector<std::string> axis_names() const;
   bool has_axis(const std::string& axis) const;
 };
 
 bool is_built_in_axis(const std::string& name);
+
+// For a command or a flag that exists to run the cells. Throws InputError for a cross build.
+void require_host_cpu(const MatrixFile& matrix, std::string_view what);
 
 MatrixFile parse_matrix(const YamlNode& root, const std::filesystem::path& file);
 

@@ -22,7 +22,7 @@ constexpr auto enum_names(SourceKind /*unused*/) {
   return std::array{"auto", "apt", "conda", "pip", "nvidia", "installed", "url", "path", "image"};
 }
 
-// An input cannot be had. The message says how to get it.
+// An input is not available. The message says how to get it.
 class Unavailable : public EnvironmentError {
  public:
   using EnvironmentError::EnvironmentError;

@@ -1,7 +1,9 @@
 // Debian's non-free archive, read directly: apt itself would need root, or would change the system's lists.
+#include <ranges>
+
 #include <spdlog/spdlog.h>
 
-#include "provision/http.hpp"
+#include "provision/mirrors.hpp"
 #include "provision/registry.hpp"
 #include "support/files.hpp"
 #include "support/hash.hpp"
@@ -10,20 +12,7 @@
 namespace matrix::provision {
 namespace {
 
-constexpr const char* index_name = "non-free/binary-amd64/Packages.xz";
 constexpr const char* keyring = "/usr/share/keyrings/debian-archive-keyring.gpg";
-constexpr const char* apt_variable = "MATRIX_APT_MIRROR";
-
-// The first URL on a line of the file that holds the key.
-std::optional<std::string> url_in_file(const fs::path& file, std::string_view key) {
-  if (!fs::exists(file)) return std::nullopt;
-  for (const auto& line : split(read_file(file), '\n')) {
-    const size_t start = line.find("http");
-    if (trim(line).starts_with(key) && start != std::string::npos)
-      return line.substr(start, line.find_first_of("\"' ", start) - start);
-  }
-  return std::nullopt;
-}
 
 // The signed text; nothing where this machine has no key to check it with.
 std::optional<std::string> verified_text(const fs::path& release, const std::string& url) {
@@ -37,25 +26,47 @@ std::optional<std::string> verified_text(const fs::path& release, const std::str
 }
 
 // The list of checksums that vouches for a release's index.
-std::optional<std::string> release_text(const std::string& url) {
+std::optional<std::string> release_text(Address address) {
   const TemporaryFolder folder;
-  if (!download_if_present(url, folder / "InRelease")) return std::nullopt;
-  if (auto text = verified_text(folder / "InRelease", url)) return text;
-  if (!url.starts_with("http:")) return read_file(folder / "InRelease");
-  if (!environment_variable(apt_variable)) return fetch_text("https" + url.substr(4));
-  spdlog::warn("{}: neither a signature nor HTTPS vouches for it", url);
-  return read_file(folder / "InRelease");
+  if (!download_if_present(address, folder / "InRelease")) return std::nullopt;
+  if (auto text = verified_text(folder / "InRelease", address.url)) return text;
+  if (!address.url.starts_with("http:")) return read_file(folder / "InRelease");
+  if (environment_variable(apt_variable)) {
+    spdlog::warn("{}: neither a signature nor HTTPS vouches for it", address.url);
+    return read_file(folder / "InRelease");
+  }
+  address.url.insert(4, "s");
+  return fetch_text(address);
 }
 
-std::optional<std::string> package_index(const std::string& mirror, const std::string& release) {
-  const std::string base = mirror + "dists/" + release + "/";
-  const auto checksums = release_text(base + "InRelease");
-  const TemporaryFolder folder;
-  if (!checksums || !download_if_present(base + index_name, folder / "index")) return std::nullopt;
-  if (!contains(*checksums, sha256_of_file(folder / "index")))
-    throw EnvironmentError("{}{} does not match its release's checksum", without_credentials(base),
-                           index_name);
-  return unpacked_text(folder / "index", base + index_name);
+// Debian's main part has 60,000 packages, so only those that the table names outright are kept.
+std::string named_records(const std::string& index) {
+  std::string records;
+  for (const auto& group : package_groups(plan::SourceKind::apt, plan::Component::cuda)) {
+    for (const auto& name : group.names) {
+      const size_t at = index.find("Package: " + name + "\n");
+      if (at != std::string::npos) records += "\n" + index.substr(at, index.find("\n\n", at) - at);
+    }
+  }
+  return records;
+}
+
+std::optional<std::string> package_index(const Address& mirror, const std::string& release, Cpu cpu) {
+  const Address base = mirror.below("dists/" + release + "/");
+  const auto checksums = release_text(base.below("InRelease"));
+  const auto index_of = [&](const char* part) -> std::optional<std::string> {
+    const Address index =
+        base.below(fmt::format("{}/binary-{}/Packages.xz", part, cpu == Cpu::aarch64 ? "arm64" : "amd64"));
+    const TemporaryFolder folder;
+    if (!checksums || !download_if_present(index, folder / "index")) return std::nullopt;
+    if (!contains(*checksums, sha256_of_file(folder / "index")))
+      throw EnvironmentError("{} does not match its release's checksum", without_credentials(index.url));
+    return unpacked_text(folder / "index", index.url);
+  };
+  auto text = index_of("non-free");
+  // Thrust, CUB and libcu++ are free software.
+  if (text && !named_records(*text).empty()) *text += named_records(index_of("main").value_or(""));
+  return text;
 }
 
 std::vector<OfferedFile> parse_index(const std::string& text) {
@@ -100,60 +111,57 @@ std::optional<Offer> toolkit_in(const std::vector<OfferedFile>& index) {
   return offer;
 }
 
+// Returns whether one of the mirrors has the release.
+bool add_release(const DebianRelease& release, const std::vector<Address>& mirrors, Cpu cpu, Answer& answer) {
+  Gap gap{
+      release.cuda, 0,
+      fmt::format("the mirror lacks Debian {}; add one that has its non-free part, such as Debian's archive "
+                  "of past releases, to {}",
+                  release.name, apt_variable),
+      false};
+  for (const Address& mirror : mirrors) {
+    try {
+      const auto index = package_index(mirror, release.name, cpu);
+      if (!index) continue;
+      if (auto offer = toolkit_in(parse_index(*index))) answer.offers.push_back(std::move(*offer));
+      return true;
+    } catch (const EnvironmentError& error) {
+      if (mirror.guessed) spdlog::warn("{}", error.what());
+      if (!mirror.guessed && !gap.failed) gap = {release.cuda, 0, error.what()};
+    }
+  }
+  if (!release.cuda.empty()) answer.gaps.push_back(gap);
+  return false;
+}
+
 class AptRegistry final : public Registry {
  public:
-  std::vector<Offer> offers(plan::Component component, const Version& /*wanted*/) override {
-    std::vector<Offer> offers;
-    if (component != plan::Component::cuda) return offers;
-    const std::string base = mirror();
-    for (const auto& release : library_table().debian_releases) {
-      const auto index = package_index(base, release.name);
-      if (const auto offer = toolkit_in(parse_index(index.value_or("")))) offers.push_back(*offer);
-    }
-    return offers;
+  Answer offers(plan::Component component, const Version& /*wanted*/, Cpu cpu) override {
+    Answer answer;
+    if (component != plan::Component::cuda) return answer;
+    bool has_newer = false;
+    for (const auto& release : std::views::reverse(library_table().debian_releases))
+      has_newer |= add_release(release, has_newer ? with_archive() : mirrors_.get().live, cpu, answer);
+    return answer;
   }
 
-  std::string url_of(plan::Component /*component*/, const OfferedFile& package) override {
-    return mirror() + package.location;
+  std::vector<Address> addresses_of(plan::Component /*component*/, const OfferedFile& package) override {
+    auto addresses = with_archive();
+    for (Address& address : addresses) address = address.below(package.location);
+    return addresses;
   }
 
  private:
-  static std::string mirror() {
-    static const auto mirror = debian_mirror();
-    if (!mirror) throw plan::Unavailable("no Debian mirror is set up here; name one in {}", apt_variable);
-    return *mirror;
+  std::vector<Address> with_archive() {
+    auto [mirrors, archive] = mirrors_.get();
+    if (archive) mirrors.push_back(*archive);
+    return mirrors;
   }
+
+  ClientSettings<debian_mirrors> mirrors_;
 };
 
 }  // namespace
-
-std::optional<std::string> debian_mirror_among(const std::string& sources) {
-  std::optional<std::string> likely;
-  for (const auto& line : split(sources, '\n')) {
-    const auto words = split(line, ' ');
-    if (words.size() != 3 || !words[0].starts_with("http") || words[2] != "main") continue;
-    std::string url = as_folder_url(words[0]);
-    if (!url.ends_with("/debian/")) continue;
-    // Other people's repositories look much the same, but have no such suite.
-    if (words[1].ends_with("-updates")) return url;
-    if (!likely) likely = url;
-  }
-  return likely;
-}
-
-std::optional<std::string> debian_mirror() {
-  if (const auto mirror = environment_variable(apt_variable)) return as_folder_url(*mirror);
-  if (find_program("apt-get")) {
-    // Without release information, apt lists its sources before their first update too.
-    const auto sources = run_process({{"apt-get", "indextargets", "--no-release-info", "--format",
-                                       "$(REPO_URI) $(RELEASE) $(COMPONENT)"}});
-    if (auto mirror = debian_mirror_among(sources.output)) return mirror;
-  }
-  // Ubuntu and others know Debian's address only through these.
-  auto url = url_in_file("/usr/share/python-apt/templates/Debian.info", "BaseURI:");
-  if (!url) url = url_in_file("/usr/sbin/debootstrap", "DEF_MIRROR=");
-  return url ? std::optional(as_folder_url(*url)) : std::nullopt;
-}
 
 std::unique_ptr<Registry> apt_registry() {
   return std::make_unique<AptRegistry>();

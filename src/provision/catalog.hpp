@@ -21,37 +21,42 @@ struct Request {
   std::string version;
   // For cuDNN, the CUDA that it must be built for; 0 for any.
   int cuda_major = 0;
+  Cpu cpu = host_cpu;
 
   auto operator<=>(const Request&) const = default;
 };
 
-// The registries' offers. Each answer is kept in the store for a day, and for good when offline.
+// The registries' offers. A whole answer is kept in the store for a day, and any for good when offline.
 class Catalog {
  public:
   Catalog(const Store& store, NetworkOptions options);
 
   // The registries that may be asked for a component, in order of preference.
   std::vector<plan::SourceKind> registries(plan::Component component) const;
-  // Newest first. An empty version stands for all.
-  std::vector<Offer> offers(plan::SourceKind registry, plan::Component component, const std::string& version);
+  // Newest first. An empty version stands for all. Warns of those that could not be listed, and throws if
+  // none could.
+  std::vector<Offer> offers(plan::SourceKind registry, plan::Component component, const std::string& version,
+                            Cpu cpu = host_cpu);
 
   // From that registry. For `automatic`, from the first that has static libraries, else the first that has
   // the version: every link mode must get the same build, or their sizes could not be compared.
   Offer choose(const Request& request, plan::SourceKind registry);
 
   // Thread-safe. Throws Unavailable when offline.
-  std::string url_of(const Offer& offer, const OfferedFile& package) const;
+  std::vector<Address> addresses_of(const Offer& offer, const OfferedFile& package) const;
   void require_network(const OfferedFile& package) const;
 
  private:
   Registry& registry(plan::SourceKind kind) const;
-  std::vector<Offer> ask(plan::SourceKind kind, plan::Component component, const Version& wanted,
-                         const fs::path& cache, const fs::path& older_cache) const;
+  Answer ask(plan::SourceKind kind, const Request& request, const fs::path& cache,
+             const fs::path& older_cache) const;
+  // Only what fits the request, newest first.
+  Answer answer_to(const Request& request, plan::SourceKind kind);
 
-  fs::path folder_;
+  const Store& store_;
   NetworkOptions options_;
   std::map<plan::SourceKind, std::unique_ptr<Registry>> registries_;
-  std::map<fs::path, std::vector<Offer>> answers_;
+  std::map<fs::path, Answer> answers_;
   std::map<fs::path, std::exception_ptr> failures_;
 };
 

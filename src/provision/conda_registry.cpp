@@ -1,17 +1,14 @@
 // conda-forge. Only NVIDIA's own files are wanted, so no environment is solved.
-#include <mutex>
 #include <sstream>
 
-#include "provision/http.hpp"
+#include <spdlog/spdlog.h>
+
+#include "provision/mirrors.hpp"
 #include "provision/registry.hpp"
-#include "support/files.hpp"
 #include "support/json.hpp"
-#include "support/process.hpp"
 
 namespace matrix::provision {
 namespace {
-
-constexpr const char* conda_variable = "MATRIX_CONDA_CHANNEL";
 
 struct Record {
   OfferedFile package;
@@ -22,22 +19,6 @@ struct Record {
 
   auto rank() const { return std::tuple(Version::of(package.version), cuda, build_number); }
 };
-
-// Asks the conda client, which knows the user's mirrors.
-std::string find_channel() {
-  if (const auto channel = environment_variable(conda_variable)) return as_folder_url(*channel);
-  for (const char* client : {"micromamba", "mamba", "conda"}) {
-    if (!find_program(client)) continue;
-    const auto info = run_process({{client, "info", "--json"}, {{"CONDA_CHANNELS", "conda-forge"}}});
-    const Json json = Json::parse(info.output, nullptr, false);
-    if (!json.is_object()) continue;
-    for (const auto& url : from_json<std::vector<std::string>>(json.value("channels", Json::array()))) {
-      if (url.ends_with("conda-forge/noarch")) return as_folder_url(url.substr(0, url.rfind('/')));
-    }
-  }
-  throw plan::Unavailable("no conda client is on the PATH; install one, or name conda-forge's URL in {}",
-                          conda_variable);
-}
 
 Record parse_record(const std::string& location, const Json& json) {
   Record record{.package = {json.value("name", ""), json.value("version", ""), location,
@@ -53,6 +34,15 @@ Record parse_record(const std::string& location, const Json& json) {
   return record;
 }
 
+// Jetson's builds have the same names as those for servers.
+bool is_for_tegra(const Json& json) {
+  return std::ranges::any_of(std::array{"depends", "constrains"}, [&](const char* key) {
+    return std::ranges::any_of(
+        from_json<std::vector<std::string>>(json.value(key, Json::array())),
+        [](const std::string& rule) { return rule.starts_with("arm-variant") && contains(rule, "tegra"); });
+  });
+}
+
 // The index has hundreds of megabytes, so only the records that a text search finds are parsed.
 void add_records(const std::string& index, const std::string& subdir, const std::string& name,
                  std::vector<Record>& records) {
@@ -65,7 +55,8 @@ void add_records(const std::string& index, const std::string& subdir, const std:
     Json json;
     std::istringstream(index.substr(value, longest_record)) >> json;
     Record record = parse_record(subdir + "/" + index.substr(at + 1, end - at - 1), json);
-    if (record.package.name == name && !record.package.sha256.empty()) records.push_back(std::move(record));
+    if (record.package.name == name && !record.package.sha256.empty() && !is_for_tegra(json))
+      records.push_back(std::move(record));
   }
 }
 
@@ -114,10 +105,11 @@ bool is_pinned(const Record& record, const Pins& pins) {
 }
 
 // With no pins, the newest of everything.
-std::optional<Offer> toolkit(const std::vector<Record>& records, const Version& version, const Pins& pins) {
+std::optional<Offer> toolkit(const std::vector<Record>& records, const Version& version, const Pins& pins,
+                             Cpu cpu) {
   Offer offer{plan::Component::cuda, plan::SourceKind::conda, version.text(), version.part(0)};
   std::map<std::string, std::string> shared_versions;
-  for (const auto& group : package_groups(plan::SourceKind::conda, plan::Component::cuda)) {
+  for (const auto& group : package_groups(plan::SourceKind::conda, plan::Component::cuda, cpu)) {
     const NvidiaLibrary& library = *group.library;
     // An archive must be the same version as the shared library that it is compared with.
     const bool is_compared = library.link && group.role == PackageRole::archives;
@@ -139,14 +131,14 @@ std::optional<Offer> toolkit(const std::vector<Record>& records, const Version& 
   return offer;
 }
 
-std::vector<Offer> toolkits(const std::vector<Record>& records) {
+std::vector<Offer> toolkits(const std::vector<Record>& records, Cpu cpu) {
   std::map<Version, Pins> versions = pins_of_updates(records);
   for (const auto& record : records) {
     if (record.cuda.parts.size() == 2) versions[record.cuda].clear();
   }
   std::vector<Offer> offers;
   for (const auto& [version, pins] : versions) {
-    if (auto offer = toolkit(records, version, pins)) offers.push_back(std::move(*offer));
+    if (auto offer = toolkit(records, version, pins, cpu)) offers.push_back(std::move(*offer));
   }
   return offers;
 }
@@ -174,44 +166,70 @@ std::vector<Offer> cudnns(const std::vector<Record>& records) {
   return offers;
 }
 
+// Some servers refuse a name that they do not know, as that of the compressed index.
+std::optional<std::string> repodata_at(const Address& address) {
+  try {
+    if (auto index = fetch_text(address.below(".zst"))) return index;
+  } catch (const Refused& refusal) {
+    spdlog::debug("{}", refusal.what());
+  }
+  return fetch_text(address);
+}
+
+// Returns whether the channel has that platform.
+bool add_platform(const Address& channel, const std::string& platform, const std::vector<std::string>& names,
+                  std::vector<Record>& records) {
+  const Address address = channel.below(platform + "/repodata.json");
+  const auto index = repodata_at(address);
+  if (!index) return false;
+  try {
+    for (const auto& name : names) add_records(*index, platform, name, records);
+  } catch (const Json::exception& error) {
+    throw EnvironmentError("{} cannot be read: {}", without_credentials(address.url), error.what());
+  }
+  return true;
+}
+
+void add_platform(const CondaForge& forge, const std::string& platform, const std::vector<std::string>& names,
+                  std::vector<Record>& records) {
+  bool found = false;
+  for (const Address& channel : forge.channels) {
+    try {
+      if (!found || !forge.are_mirrors) found |= add_platform(channel, platform, names, records);
+    } catch (const EnvironmentError& error) {
+      if (!forge.are_mirrors || &channel == &forge.channels.back()) throw;
+      spdlog::warn("{}; trying the next mirror", error.what());
+    }
+  }
+  // A company may mirror only its own machines' platform.
+  if (!found && platform != conda_platform(Cpu::aarch64)) {
+    throw EnvironmentError("{}{}/repodata.json does not exist",
+                           without_credentials(forge.channels.front().url), platform);
+  }
+}
+
 class CondaRegistry final : public Registry {
  public:
-  std::vector<Offer> offers(plan::Component component, const Version& /*wanted*/) override {
+  Answer offers(plan::Component component, const Version& /*wanted*/, Cpu cpu) override {
+    const bool is_toolkit = component == plan::Component::cuda;
+    auto names = is_toolkit ? library_table().conda_releases : std::vector<std::string>();
+    for (const auto& group : package_groups(plan::SourceKind::conda, component, cpu))
+      std::ranges::copy(group.names, std::back_inserter(names));
     std::vector<Record> records;
-    for (const std::string subdir : {"linux-64", "noarch"}) {
-      if (subdir == "noarch" && component == plan::Component::cudnn) continue;
-      const std::string url = channel() + subdir + "/repodata.json";
-      auto index = fetch_text(url + ".zst");
-      if (!index) index = fetch_text(url);
-      if (!index) throw EnvironmentError("{} does not exist", without_credentials(url));
-      try {
-        for (const auto& group : package_groups(plan::SourceKind::conda, component)) {
-          for (const auto& name : group.names) add_records(*index, subdir, name, records);
-        }
-        for (const auto& name : library_table().conda_releases) {
-          if (component == plan::Component::cuda) add_records(*index, subdir, name, records);
-        }
-      } catch (const Json::exception& error) {
-        throw EnvironmentError("{} cannot be read: {}", without_credentials(url), error.what());
-      }
-    }
+    add_platform(forge_.get(), conda_platform(cpu), names, records);
+    if (is_toolkit) add_platform(forge_.get(), "noarch", names, records);
     std::ranges::stable_sort(records, std::greater(), &Record::rank);
-    return component == plan::Component::cuda ? toolkits(records) : cudnns(records);
+    return {is_toolkit ? toolkits(records, cpu) : cudnns(records)};
   }
 
-  std::string url_of(plan::Component /*component*/, const OfferedFile& package) override {
-    return channel() + package.location;
+  std::vector<Address> addresses_of(plan::Component /*component*/, const OfferedFile& package) override {
+    auto addresses = forge_.get().channels;
+    for (Address& address : addresses) address = address.below(package.location);
+    return addresses;
   }
 
  private:
-  std::string channel() {
-    const std::scoped_lock lock(mutex_);
-    if (channel_.empty()) channel_ = find_channel();
-    return channel_;
-  }
-
-  std::mutex mutex_;
-  std::string channel_;
+  ClientSettings<conda_forge> forge_;
 };
 
 }  // namespace

@@ -26,9 +26,8 @@ struct Attempt {
   curl_off_t retry_after_seconds = 0;
   std::string cause;
 
-  bool absent() const {
-    return status == 403 || status == 404 || status == 410 || code == CURLE_FILE_COULDNT_READ_FILE;
-  }
+  bool absent() const { return status == 404 || status == 410 || code == CURLE_FILE_COULDNT_READ_FILE; }
+  bool refused() const { return status == 401 || status == 403 || status == 407; }
   bool cannot_resume() const { return code == CURLE_RANGE_ERROR || status == 416; }
   bool may_pass() const {
     constexpr std::array passing = {CURLE_COULDNT_CONNECT, CURLE_PARTIAL_FILE, CURLE_OPERATION_TIMEDOUT,
@@ -70,19 +69,19 @@ std::optional<std::string> certificate_bundle() {
   return std::nullopt;
 }
 
-Attempt attempt_download(const std::string& url, const fs::path& file, Progress* progress) {
+Attempt attempt_download(const Address& address, const fs::path& file, Progress* progress) {
   static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
   const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle(curl_easy_init(), curl_easy_cleanup);
   if (started != CURLE_OK || !handle) throw EnvironmentError("libcurl cannot start");
   Receiver receiver{{file, O_WRONLY | O_CREAT | O_APPEND}, fs::file_size(file), progress};
   std::array<char, CURL_ERROR_SIZE> cause{};
   const auto set = [&](CURLoption option, auto value) { curl_easy_setopt(handle.get(), option, value); };
-  set(CURLOPT_URL, url.c_str());
+  set(CURLOPT_URL, address.url.c_str());
   set(CURLOPT_USERAGENT, ("matrix/" + matrix_version()).c_str());
   set(CURLOPT_PROTOCOLS_STR, "http,https,ftp,file");
   set(CURLOPT_NETRC, static_cast<long>(CURL_NETRC_OPTIONAL));
   for (const auto option : {CURLOPT_FOLLOWLOCATION, CURLOPT_FAILONERROR, CURLOPT_NOSIGNAL}) set(option, 1L);
-  set(CURLOPT_CONNECTTIMEOUT, 30L);
+  set(CURLOPT_CONNECTTIMEOUT, address.guessed ? 10L : 30L);
   set(CURLOPT_LOW_SPEED_LIMIT, 1L);
   set(CURLOPT_LOW_SPEED_TIME, 180L);
   set(CURLOPT_BUFFERSIZE, 1L << 19);
@@ -94,7 +93,12 @@ Attempt attempt_download(const std::string& url, const fs::path& file, Progress*
       CURLOPT_XFERINFOFUNCTION,
       +[](void*, curl_off_t, curl_off_t, curl_off_t, curl_off_t) { return interrupt_requested() ? 1 : 0; });
   set(CURLOPT_ERRORBUFFER, cause.data());
-  if (const auto bundle = certificate_bundle()) set(CURLOPT_CAINFO, bundle->c_str());
+  if (!address.certificates.empty()) {
+    set(fs::is_directory(address.certificates) ? CURLOPT_CAPATH : CURLOPT_CAINFO,
+        address.certificates.c_str());
+  } else if (const auto bundle = certificate_bundle()) {
+    set(CURLOPT_CAINFO, bundle->c_str());
+  }
 
   Attempt attempt{curl_easy_perform(handle.get())};
   throw_if_interrupted();
@@ -107,11 +111,11 @@ Attempt attempt_download(const std::string& url, const fs::path& file, Progress*
   return attempt;
 }
 
-Attempt download_with_retries(const std::string& url, const fs::path& file, Progress* progress) {
+Attempt download_with_retries(const Address& address, const fs::path& file, Progress* progress) {
   fs::create_directories(file.parent_path());
   uint64_t furthest = 0;
   for (int failures = 0;;) {
-    Attempt attempt = attempt_download(url, file, progress);
+    Attempt attempt = attempt_download(address, file, progress);
     if (attempt.code == CURLE_OK) return attempt;
     const uint64_t bytes = fs::file_size(file);
     if (attempt.cannot_resume() && bytes > 0) {
@@ -121,17 +125,19 @@ Attempt download_with_retries(const std::string& url, const fs::path& file, Prog
     // A link that keeps breaking is worth staying on for as long as it gets further.
     failures = bytes > furthest ? 1 : failures + 1;
     furthest = std::max(furthest, bytes);
-    if (!attempt.may_pass() || failures == max_attempts) return attempt;
+    const bool out_of_reach = address.guessed && attempt.status == 0 && furthest == 0;
+    if (!attempt.may_pass() || out_of_reach || failures == max_attempts) return attempt;
     const double seconds = std::clamp(static_cast<double>(attempt.retry_after_seconds),
                                       0.125 * (1 << failures), longest_wait_seconds);
-    spdlog::warn("{}: {}; trying again in {} s", url, attempt.cause, seconds);
+    spdlog::warn("{}: {}; trying again in {} s", without_credentials(address.url), attempt.cause, seconds);
     sleep_unless_interrupted(seconds);
   }
 }
 
 [[noreturn]] void fail(const std::string& url, const Attempt& attempt) {
-  throw EnvironmentError("{}",
-                         without_credentials(fmt::format("cannot download {}: {}", url, attempt.cause)));
+  const std::string message = without_credentials(fmt::format("cannot download {} ({})", url, attempt.cause));
+  if (attempt.refused()) throw Refused("{}; check the credentials in its address or in ~/.netrc", message);
+  throw EnvironmentError("{}", message);
 }
 
 std::string url_part(const std::vector<std::string>& links, CURLUPart part, unsigned flags) {
@@ -148,15 +154,27 @@ std::string url_part(const std::vector<std::string>& links, CURLUPart part, unsi
 
 }  // namespace
 
-void download(const std::string& url, const fs::path& file, uint64_t bytes) {
-  Progress progress("downloading " + file.filename().string(), bytes, Progress::Unit::bytes);
-  const Attempt attempt = download_with_retries(url, file, &progress);
-  if (attempt.code != CURLE_OK) fail(url, attempt);
+Address Address::follow(const std::string& link) const {
+  const std::string target = url_part({url, link}, CURLUPART_URL, 0);
+  const auto same = [&](CURLUPart part) {
+    return url_part({url}, part, CURLU_DEFAULT_PORT) == url_part({target}, part, CURLU_DEFAULT_PORT);
+  };
+  if (url_part({url}, CURLUPART_USER, 0).empty() || !url_part({target}, CURLUPART_USER, 0).empty() ||
+      !same(CURLUPART_SCHEME) || !same(CURLUPART_HOST) || !same(CURLUPART_PORT))
+    return {target, certificates};
+  const auto path_start = [](const std::string& text) { return text.find('/', text.find("://") + 3); };
+  return {url.substr(0, path_start(url)) + target.substr(path_start(target)), certificates};
 }
 
-bool download_if_present(const std::string& url, const fs::path& file) {
-  const Attempt attempt = download_with_retries(url, file, nullptr);
-  if (attempt.code != CURLE_OK && !attempt.absent()) fail(url, attempt);
+void download(const Address& address, const fs::path& file, uint64_t bytes) {
+  Progress progress("downloading " + file.filename().string(), bytes, Progress::Unit::bytes);
+  const Attempt attempt = download_with_retries(address, file, &progress);
+  if (attempt.code != CURLE_OK) fail(address.url, attempt);
+}
+
+bool download_if_present(const Address& address, const fs::path& file) {
+  const Attempt attempt = download_with_retries(address, file, nullptr);
+  if (attempt.code != CURLE_OK && !attempt.absent()) fail(address.url, attempt);
   return attempt.code == CURLE_OK;
 }
 
@@ -176,18 +194,27 @@ std::string unpacked_text(const fs::path& file, const std::string& url) {
   return text;
 }
 
-std::optional<std::string> fetch_text(const std::string& url) {
+std::optional<std::string> fetch_text(const Address& address) {
   const TemporaryFolder folder;
-  if (!download_if_present(url, folder / "index")) return std::nullopt;
-  return unpacked_text(folder / "index", url);
-}
-
-std::string resolve_url(const std::string& base, const std::string& link) {
-  return url_part({base, link}, CURLUPART_URL, 0);
+  if (!download_if_present(address, folder / "index")) return std::nullopt;
+  return unpacked_text(folder / "index", address.url);
 }
 
 std::string file_name_in_url(const std::string& url) {
   return fs::path(url_part({url}, CURLUPART_PATH, CURLU_URLDECODE)).filename();
+}
+
+std::string as_folder_url(std::string_view url) {
+  url = trim(url);
+  while (url.ends_with('/')) url.remove_suffix(1);
+  const size_t host = url.substr(0, url.find('/', url.find("://") + 3)).rfind('@');
+  if (host == std::string_view::npos) return std::string(url) + "/";
+  return replace_all(url.substr(0, host), "@", "%40") + std::string(url.substr(host)) + "/";
+}
+
+std::vector<std::string> words_of(std::string text) {
+  std::ranges::replace_if(text, [](unsigned char c) { return std::isspace(c) != 0; }, ' ');
+  return split(text, ' ');
 }
 
 }  // namespace matrix::provision

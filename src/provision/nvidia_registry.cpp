@@ -1,5 +1,4 @@
 // NVIDIA's redistributable archives: the only published source of static cuDNN.
-#include "provision/http.hpp"
 #include "provision/registry.hpp"
 #include "support/files.hpp"
 #include "support/json.hpp"
@@ -8,7 +7,6 @@ namespace matrix::provision {
 namespace {
 
 constexpr const char* nvidia_variable = "MATRIX_NVIDIA_MIRROR";
-constexpr const char* platform = "linux-x86_64";
 
 struct ManifestFile {
   std::string relative_path;
@@ -17,9 +15,9 @@ struct ManifestFile {
   std::optional<Json> size;
 };
 
-std::string folder_url(plan::Component component) {
+Address folder_of(plan::Component component) {
   const auto mirror = environment_variable(nvidia_variable);
-  return as_folder_url(mirror.value_or(library_table().nvidia_url)) + name_of(component) + "/redist/";
+  return {as_folder_url(mirror.value_or(library_table().nvidia_url)) + name_of(component) + "/redist/"};
 }
 
 // 11 from "cudnn-linux-x86_64-8.5.0.96_cuda11-archive.tar.xz" or from "cuda11"; 0 if it names none.
@@ -29,8 +27,10 @@ int cuda_major_in(const std::string& name) {
 }
 
 // By CUDA major version. The platform holds either one file, or one for each "cudaNN".
-std::map<int, OfferedFile> builds_of(const Json& manifest, const std::string& name,
-                                     plan::Component component) {
+std::map<int, OfferedFile> builds_of(const Json& manifest, const std::string& name, plan::Component component,
+                                     Cpu cpu) {
+  // "linux-aarch64" is Jetson's.
+  const char* const platform = cpu == Cpu::aarch64 ? "linux-sbsa" : "linux-x86_64";
   std::map<int, OfferedFile> builds;
   if (!manifest.contains(name) || !manifest[name].contains(platform)) return builds;
   const Json& files = manifest[name][platform];
@@ -51,11 +51,11 @@ std::map<int, OfferedFile> builds_of(const Json& manifest, const std::string& na
   return builds;
 }
 
-std::vector<Offer> toolkit_offers(const Json& manifest, const std::string& version) {
+std::vector<Offer> toolkit_offers(const Json& manifest, const std::string& version, Cpu cpu) {
   Offer offer{plan::Component::cuda, plan::SourceKind::nvidia, version, Version::of(version).part(0), true};
   for (const auto& group : package_groups(plan::SourceKind::nvidia, plan::Component::cuda)) {
     for (const auto& name : group.names) {
-      const auto builds = builds_of(manifest, name, plan::Component::cuda);
+      const auto builds = builds_of(manifest, name, plan::Component::cuda, cpu);
       if (builds.empty() && group.required) return {};
       if (!builds.empty()) offer.packages.push_back(group.offered(builds.rbegin()->second));
     }
@@ -75,46 +75,64 @@ std::set<Version> listed_versions(const std::string& page) {
 
 class NvidiaRegistry final : public Registry {
  public:
-  std::vector<Offer> offers(plan::Component component, const Version& wanted) override {
-    const std::string folder = folder_url(component);
-    auto versions = listed_versions(fetch_text(folder).value_or(""));
-    // A mirror need not list its folders.
-    if (versions.empty() && !wanted.parts.empty()) versions = {wanted, Version::of(wanted.text() + ".0")};
-    std::vector<Offer> offers;
+  Answer offers(plan::Component component, const Version& wanted, Cpu cpu) override {
+    const Address folder = folder_of(component);
+    std::set<Version> versions;
+    // A mirror need not list its folders, and may refuse to.
+    try {
+      versions = listed_versions(fetch_text(folder).value_or(""));
+    } catch (const Refused&) {
+      if (wanted.parts.empty()) throw;
+    }
+    const bool guessed = versions.empty() && !wanted.parts.empty();
+    if (guessed) versions = {wanted, Version::of(wanted.text() + ".0")};
+    Answer answer;
     for (const auto& version : versions) {
       // A manifest's name may have fewer parts than its package's version: 9.1.0 holds 9.1.0.70.
       if (!version.starts_with(wanted) && !wanted.starts_with(version)) continue;
-      const auto text = fetch_text(fmt::format("{}redistrib_{}.json", folder, version.text()));
-      if (!text) continue;
-      for (auto& offer : parse_nvidia_manifest(component, version.text(), *text))
-        offers.push_back(std::move(offer));
+      try {
+        const auto text = fetch_text(folder.below(fmt::format("redistrib_{}.json", version.text())));
+        if (!text) continue;
+        for (auto& offer : parse_nvidia_manifest(component, version.text(), *text, cpu))
+          answer.offers.push_back(std::move(offer));
+      } catch (const std::exception& error) {
+        answer.gaps.push_back({version.text(), 0, error.what()});
+      }
     }
-    return offers;
+    // Such a mirror also refuses the name that was guessed wrongly.
+    if (guessed && !answer.offers.empty()) answer.gaps.clear();
+    return answer;
   }
 
-  std::string url_of(plan::Component component, const OfferedFile& package) override {
-    return folder_url(component) + package.location;
+  std::vector<Address> addresses_of(plan::Component component, const OfferedFile& package) override {
+    return {folder_of(component).below(package.location)};
   }
-  bool lists_everything() const override { return false; }
+  bool lists_everything(plan::Component /*component*/) const override { return false; }
 };
 
 }  // namespace
 
 std::vector<Offer> parse_nvidia_manifest(plan::Component component, const std::string& version,
-                                         std::string_view text) {
+                                         std::string_view text, Cpu cpu) {
   const std::string name = fmt::format("redistrib_{}.json", version);
   const Json manifest = parse_json(text, name);
   try {
-    if (component == plan::Component::cuda) return toolkit_offers(manifest, version);
+    if (component == plan::Component::cuda) return toolkit_offers(manifest, version, cpu);
     std::vector<Offer> offers;
     const std::string package_name =
         package_groups(plan::SourceKind::nvidia, component).front().names.front();
-    for (const auto& [cuda_major, package] : builds_of(manifest, package_name, component))
+    for (const auto& [cuda_major, package] : builds_of(manifest, package_name, component, cpu))
       offers.push_back({component, plan::SourceKind::nvidia, package.version, cuda_major, true, {package}});
     return offers;
   } catch (const InputError& error) {
     throw InputError("{}: {}", name, error.what());
   }
+}
+
+bool may_have_manifest(plan::Component component, const std::string& version) {
+  const Version numbers = Version::of(version);
+  return numbers.parts.size() < 2 ||
+         version_in_range(numbers, library_named(name_of(component)).in_manifests);
 }
 
 std::unique_ptr<Registry> nvidia_registry() {

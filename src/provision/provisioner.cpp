@@ -4,30 +4,13 @@
 #include <spdlog/spdlog.h>
 
 #include "provision/engine.hpp"
-#include "provision/http.hpp"
+#include "provision/mirrors.hpp"
 #include "support/package_reader.hpp"
 #include "support/parallel.hpp"
 #include "support/units.hpp"
 
 namespace matrix::provision {
 namespace {
-
-// Cells with one cause share its text, so this names no version.
-[[noreturn]] void lack_archives(const NvidiaLibrary& library, plan::SourceKind source) {
-  const std::string lack =
-      fmt::format(fmt::runtime(source == plan::SourceKind::image       ? "the image has no static {}"
-                               : source == plan::SourceKind::installed ? "the installed copy has no static {}"
-                               : source > plan::SourceKind::installed  ? "the files given have no static {}"
-                               : library.component == library.name
-                                   ? "no package registry has static {}"
-                                   : "the package registries have no static {} for this CUDA"),
-                  library.title);
-  const bool can_ask_nvidia = source < plan::SourceKind::nvidia;
-  throw plan::Unavailable(
-      "{}; {}name a copy of NVIDIA's archive with --source {}:VERSION=PATH", lack,
-      can_ask_nvidia ? "pass --accept-nvidia-license to download it from NVIDIA, or " : "",
-      library.component);
-}
 
 // In link order.
 std::vector<const NvidiaLibrary*> libraries_from_archives(const LinkProfile& profile) {
@@ -40,8 +23,8 @@ std::vector<const NvidiaLibrary*> libraries_from_archives(const LinkProfile& pro
 
 Order order_of(const plan::Cell& cell, plan::Component component) {
   const bool is_toolkit = component == plan::Component::cuda;
-  Order order{
-      {component, cell.value(name_of(component)), is_toolkit ? 0 : Version::of(cell.value("cuda")).part(0)}};
+  Order order{{component, cell.value(name_of(component)),
+               is_toolkit ? 0 : Version::of(cell.value("cuda")).part(0), cell.cpu}};
   for (const auto& library : library_table().libraries) {
     const bool is_here = library.component == name_of(component);
     // Every static link takes some of the toolkit's archives.
@@ -54,15 +37,6 @@ Order order_of(const plan::Cell& cell, plan::Component component) {
 
 std::string key_of(const OfferedFile& package) {
   return package.location + "\n" + package.library.value_or("");
-}
-
-bool is_package_of(const OfferedFile& package, const std::string& library, plan::SourceKind source) {
-  return std::ranges::any_of(
-      package_groups(source, plan::Component::cuda), [&](const LibraryPackages& group) {
-        return group.library->name == library &&
-               std::ranges::any_of(group.names,
-                                   [&](const std::string& name) { return matches_glob(name, package.name); });
-      });
 }
 
 // Where the offer does not tell, the tree will.
@@ -149,9 +123,42 @@ Offer Provisioner::own_offer(const Request& request, const plan::SourceSpec& spe
   return offer;
 }
 
-const Offer& Provisioner::offer_for(const Request& request) {
+// Cells with one cause share its text, so this names no version.
+void Provisioner::lack_archives(const NvidiaLibrary& library, const Offer& offer) const {
+  const plan::SourceKind source = offer.source;
+  const bool is_toolkit_wheel = source == plan::SourceKind::pip && offer.component == plan::Component::cuda;
+  const std::string lack =
+      fmt::format(fmt::runtime(source == plan::SourceKind::image       ? "the image has no static {}"
+                               : source == plan::SourceKind::installed ? "the installed copy has no static {}"
+                               : source > plan::SourceKind::installed  ? "the files given have no static {}"
+                               : is_toolkit_wheel ? "this CUDA comes from pip, which has no static {}"
+                               : library.component == library.name
+                                   ? "no package registry has static {}"
+                                   : "the package registries have no static {} for this CUDA"),
+                  library.title);
+  const bool is_in_debian =
+      std::ranges::any_of(library_table().debian_releases,
+                          [&](const DebianRelease& release) { return release.cuda == offer.version; });
+  const bool is_named = sources_.find(offer.component, offer.version).kind != plan::SourceKind::automatic;
+  std::string ways;
+  if (is_toolkit_wheel && is_in_debian && !is_named)
+    ways += fmt::format("name a Debian mirror in {}, which has it, or ", apt_variable);
+  if (source < plan::SourceKind::nvidia && may_have_manifest(offer.component, offer.version)) {
+    std::vector<std::string> flags;
+    if (!network_.accept_nvidia_license) flags.emplace_back("--accept-nvidia-license");
+    if (is_named) flags.push_back(fmt::format("--source {}=nvidia", library.component));
+    if (!flags.empty()) ways += fmt::format("pass {} to download it from NVIDIA, or ", listed(flags));
+  }
+  throw plan::Unavailable("{}; {}name a copy of NVIDIA's archive with --source {}:VERSION=PATH", lack, ways,
+                          library.component);
+}
+
+const Offer& Provisioner::offer_for(const Order& order) {
+  const Request& request = order.request;
   if (offers_.contains(request)) return offers_.at(request);
-  const plan::SourceSpec spec = sources_.find(request.component, request.version);
+  plan::SourceSpec spec = sources_.find(request.component, request.version);
+  // The user's own copy is for the other CPU.
+  if (order.only_programs && spec.kind >= plan::SourceKind::installed) spec = {};
   const Offer* const locked = lock_.find(request);
   const bool follows_lock =
       locked != nullptr && (spec.kind == locked->source || (spec.kind == plan::SourceKind::automatic &&
@@ -174,7 +181,7 @@ void Provisioner::add_missing_libraries(const Order& order) {
     return;
   for (const auto& library : order.libraries) {
     if (std::ranges::count(offer.packages, std::optional(library), &OfferedFile::library) > 0) continue;
-    const auto today = catalog_.offers(offer.source, offer.component, offer.version);
+    const auto today = catalog_.offers(offer.source, offer.component, offer.version, order.request.cpu);
     const auto same = std::ranges::find(today, offer.version, &Offer::version);
     if (same == today.end()) return;
     std::ranges::copy_if(same->packages, std::back_inserter(offer.packages),
@@ -182,9 +189,16 @@ void Provisioner::add_missing_libraries(const Order& order) {
   }
 }
 
+std::optional<Order> Provisioner::programs_for(const Order& order) const {
+  if (order.request.cpu == host_cpu || !order.tools) return std::nullopt;
+  const Version version = Version::of(offers_.at(order.request).version).first(2);
+  return Order{.request = {order.request.component, version.text()}, .tools = true, .only_programs = true};
+}
+
 void Provisioner::add_order(const Order& order) {
-  offer_for(order.request);
+  offer_for(order);
   add_missing_libraries(order);
+  if (const auto programs = programs_for(order)) add_order(*programs);
   orders_.insert(order);
 }
 
@@ -198,9 +212,9 @@ void Provisioner::resolve(std::vector<plan::Cell>& cells, bool with_tools) {
       // A project may do without either.
       std::erase_if(orders, [](const Order& order) { return order.request.version.empty(); });
       for (const Order& order : orders) {
-        const Offer& offer = offer_for(order.request);
+        const Offer& offer = offer_for(order);
         for (const NvidiaLibrary* library : libraries_from_archives(cell.link)) {
-          if (lacks_archives(offer, *library)) lack_archives(*library, offer.source);
+          if (lacks_archives(offer, *library)) lack_archives(*library, offer);
         }
       }
       for (const Order& order : orders) add_order(order);
@@ -211,14 +225,21 @@ void Provisioner::resolve(std::vector<plan::Cell>& cells, bool with_tools) {
 
 std::vector<OfferedFile> Provisioner::packages_for(const Order& order) const {
   const Offer& offer = offers_.at(order.request);
+  const auto groups = package_groups(offer.source, offer.component, order.request.cpu);
   auto packages = offer.packages;
   std::erase_if(packages, [&](const OfferedFile& package) {
     return (package.role == PackageRole::archives && !order.archives) ||
            (package.role == PackageRole::tools && !order.tools) ||
            (package.library && !order.libraries.contains(*package.library)) ||
-           std::ranges::any_of(order.unused, [&](const std::string& library) {
-             return is_package_of(package, library, offer.source);
+           std::ranges::any_of(groups, [&](const LibraryPackages& group) {
+             return group.has(package.name) && std::ranges::count(order.unused, group.library->name) > 0;
            });
+  });
+  std::erase_if(packages, [&](const OfferedFile& package) {
+    const bool has_programs = std::ranges::any_of(
+        groups, [&](const LibraryPackages& group) { return group.programs && group.has(package.name); });
+    return has_programs ? order.request.cpu != host_cpu && package.role == PackageRole::tools
+                        : order.only_programs;
   });
   // Two libraries may ask for one package.
   std::set<std::string> locations;
@@ -277,11 +298,10 @@ void Provisioner::fetch_packages() {
   parallel_for(wanted.size(), fetch, connections);
 }
 
-Tree Provisioner::make_tree(const Order& order) {
-  Offer& offer = offers_.at(order.request);
+FileMap Provisioner::files_of(const Order& order, std::vector<PackageRecord>& records,
+                              std::string& unpinned) {
+  const Offer& offer = offers_.at(order.request);
   FileMap files;
-  std::vector<PackageRecord> records;
-  std::string unpinned;
   for (const auto& package : packages_for(order)) {
     records.push_back({package.name, package.version, name_of(offer.source), "", package.licence});
     if (is_folder(offer, package)) {
@@ -295,20 +315,52 @@ Tree Provisioner::make_tree(const Order& order) {
     if (package.sha256.empty() && offer.source != plan::SourceKind::path) unpinned += unpacked.sha256;
   }
   keep_requested(files, order.libraries);
+  // A cross build runs only this machine's programs, and links only the other CPU's libraries.
+  std::erase_if(files, [&](const auto& file) {
+    if (order.only_programs) return file.first.starts_with("lib/");
+    return order.request.cpu != host_cpu &&
+           (file.first.starts_with("bin/") || file.first.starts_with("nvvm/"));
+  });
+  return files;
+}
+
+void Provisioner::pin(const Order& order, const std::vector<PackageRecord>& records) {
+  Offer pinned = offers_.at(order.request);
+  for (size_t i = 0; i < records.size() && pinned.source >= plan::SourceKind::installed; ++i) {
+    pinned.packages[i].sha256 = records[i].sha256;
+    pinned.version = records[i].version;
+  }
+  // A company's package index may give no checksum.
+  for (OfferedFile& package : pinned.packages) {
+    const auto record = std::ranges::find(records, package.name, &PackageRecord::name);
+    if (pinned.source == plan::SourceKind::pip && record != records.end()) package.sha256 = record->sha256;
+  }
+  lock_.add(order.request, pinned);
+}
+
+Tree Provisioner::make_tree(const Order& order) {
+  const Offer& offer = offers_.at(order.request);
+  std::vector<PackageRecord> records;
+  std::vector<PackageRecord> program_records;
+  std::string unpinned;
+  FileMap files = files_of(order, records, unpinned);
+  const auto programs = programs_for(order);
+  if (programs) files.merge(files_of(*programs, program_records, unpinned));
   const std::string origin = without_credentials(offer.packages.at(0).location);
   Tree tree = assemble_tree(store_, offer.component, files, origin, unpinned);
   if (!agree(Version::of(tree.version), Version::of(order.request.version))) {
     throw InputError("{} holds {} {}, not {}", origin, plan::title_of(offer.component), tree.version,
                      order.request.version);
   }
-  Offer pinned = offer;
-  for (size_t i = 0; i < records.size() && offer.source >= plan::SourceKind::installed; ++i) {
-    pinned.packages[i].sha256 = records[i].sha256;
-    pinned.version = records[i].version = tree.version;
+  for (const SharedLibrary& library : tree.libraries) require_cpu(library.file, order.request.cpu, origin);
+  for (PackageRecord& record : records) {
+    if (offer.source >= plan::SourceKind::installed) record.version = tree.version;
   }
-  lock_.add(order.request, pinned);
+  pin(order, records);
+  if (programs) pin(*programs, program_records);
   tree.source = offer.source;
   tree.packages = std::move(records);
+  std::ranges::move(program_records, std::back_inserter(tree.packages));
   return tree;
 }
 
@@ -331,8 +383,13 @@ std::vector<std::optional<CellTrees>> Provisioner::provide(std::vector<plan::Cel
         const Tree& tree = trees.of(*library);
         // A source may mention a library that the build can do without.
         if (library->on_request() && tree.shared_files_of(*library).empty()) continue;
-        if (tree.archives_of(*library).empty()) lack_archives(*library, tree.source);
+        if (tree.archives_of(*library).empty())
+          lack_archives(*library, offers_.at((&tree == &trees.cuda ? cuda : cudnn).request));
       }
+      // The wheels of CUDA 11 and 12 have only the shared runtime.
+      if (trees.cuda.source == plan::SourceKind::pip &&
+          trees.cuda.archives_of(library_named(name_of(plan::Component::cuda))).empty())
+        cells[i].link.shared_runtime = true;
       provided[i] = std::move(trees);
     });
   }

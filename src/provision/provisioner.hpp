@@ -23,6 +23,8 @@ struct Order {
   std::set<std::string> libraries;
   // Of the others, those that the cell does without.
   std::vector<std::string> unused;
+  // For a cross build, which runs this machine's nvcc and nvprune.
+  bool only_programs = false;
 
   auto operator<=>(const Order&) const = default;
 };
@@ -57,12 +59,16 @@ class Provisioner {
   Tree provide(const Order& order);
 
  private:
-  const Offer& offer_for(const Request& request);
+  const Offer& offer_for(const Order& order);
+  [[noreturn]] void lack_archives(const NvidiaLibrary& library, const Offer& offer) const;
   Offer own_offer(const Request& request, const plan::SourceSpec& spec);
   std::vector<OfferedFile> packages_for(const Order& order) const;
   void add_order(const Order& order);
   void add_missing_libraries(const Order& order);
   void fetch_packages();
+  std::optional<Order> programs_for(const Order& order) const;
+  FileMap files_of(const Order& order, std::vector<PackageRecord>& records, std::string& unpinned);
+  void pin(const Order& order, const std::vector<PackageRecord>& records);
   const Tree& tree_for(const Order& order);
   Tree make_tree(const Order& order);
 

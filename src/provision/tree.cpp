@@ -101,6 +101,14 @@ std::optional<fs::path> Tree::program(const std::string& name) const {
   return fs::exists(home / "bin" / name) ? std::optional(home / "bin" / name) : std::nullopt;
 }
 
+void require_cpu(const fs::path& file, Cpu cpu, const std::string& owner) {
+  if (!binary::is_elf_file(file)) return;
+  const std::string start = read_file(file, sizeof(Elf64_Ehdr));
+  const uint16_t machine = binary::load<Elf64_Ehdr>(start, 0, "the ELF header").e_machine;
+  if (machine != (cpu == Cpu::aarch64 ? EM_AARCH64 : EM_X86_64))
+    throw InputError("{} has {}, which is not built for {}", owner, file.filename().string(), name_of(cpu));
+}
+
 Tree assemble_tree(Store& store, plan::Component component, const FileMap& files, const std::string& origin,
                    const std::string& unpinned) {
   const Version version = header_version(component, files);

@@ -47,6 +47,9 @@ struct Tree {
   std::optional<fs::path> program(const std::string& name) const;
 };
 
+// Throws InputError if that is an ELF file for another CPU. `owner` says whose file it is.
+void require_cpu(const fs::path& file, Cpu cpu, const std::string& owner);
+
 // `origin` names the files in errors. `unpinned` has the checksums of downloads that are stored by their URL
 // alone.
 Tree assemble_tree(Store& store, plan::Component component, const FileMap& files, const std::string& origin,

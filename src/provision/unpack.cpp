@@ -53,7 +53,7 @@ void unpack(plan::Component component, const fs::path& archive, const fs::path& 
 // An image may also hold Python's copies, and other toolkits.
 bool is_system_file(const std::string& name) {
   return name.starts_with("usr/local/cuda") || name.starts_with("usr/include/") ||
-         name.starts_with("usr/lib64/") || name.starts_with("usr/lib/x86_64-linux-gnu/") ||
+         name.starts_with("usr/lib64/") || matches_glob("usr/lib/*-linux-gnu/*", name) ||
          name.starts_with("usr/lib/nvidia-cuda-toolkit/");
 }
 
@@ -76,16 +76,30 @@ void export_image(const std::string& id, const fs::path& tar) {
 }
 
 // Returns the checksum.
-std::string download_checked(const std::string& url, const OfferedFile& package, const fs::path& file) {
+std::string download_checked(const Address& address, const OfferedFile& package, const fs::path& file) {
   // Only a checksum can show that two halves belong together.
   if (package.sha256.empty()) fs::remove(file);
   const bool resumed = fs::exists(file);
-  download(url, file, package.bytes);
+  download(address, file, package.bytes);
   std::string found = sha256_of_file(file);
   if (package.sha256.empty() || found == package.sha256) return found;
   fs::remove(file);
   if (!resumed) fail_checksum(package, found);
-  return download_checked(url, package, file);
+  return download_checked(address, package, file);
+}
+
+// If no mirror has it, the error is the first one's.
+std::string download_from_any(const std::vector<Address>& addresses, const OfferedFile& package,
+                              const fs::path& file) {
+  std::exception_ptr first_failure;
+  for (const Address& address : addresses) {
+    try {
+      return download_checked(address, package, file);
+    } catch (const EnvironmentError&) {
+      if (!first_failure) first_failure = std::current_exception();
+    }
+  }
+  std::rethrow_exception(first_failure);
 }
 
 }  // namespace
@@ -120,10 +134,10 @@ Unpacked obtain_package(Store& store, const Catalog& catalog, const Offer& offer
     } else if (offer.source == plan::SourceKind::path) {
       checksum = content;
     } else {
-      const std::string url = catalog.url_of(offer, package);
-      archive = store.download_folder(entry) / file_name_in_url(url);
+      const auto addresses = catalog.addresses_of(offer, package);
+      archive = store.download_folder(entry) / file_name_in_url(addresses.at(0).url);
       spdlog::info("fetching {}", archive.filename().string());
-      checksum = download_checked(url, package, archive);
+      checksum = download_from_any(addresses, package, archive);
     }
     unpack(offer.component, archive, entry, package.library.value_or(""),
            [&](const std::string& name) { return !is_image || is_system_file(name); });

@@ -9,6 +9,7 @@
 #include "build/build_requirements.hpp"
 #include "build/project_build.hpp"
 #include "build/project_files.hpp"
+#include "build/toolchain.hpp"
 #include "compare/cell_index.hpp"
 #include "model/suite.hpp"
 #include "render/report.hpp"
@@ -63,6 +64,7 @@ build::ChosenBackend backend_for(const Plan& plan, const PlanOptions& options, S
   build::BackendOptions wanted{
       plan.matrix.backend, plan.matrix.image, {}, options.provision.network.offline, readable};
   if (plan.matrix.project) wanted.packages = build::project_packages(*plan.matrix.project, plan.cells);
+  wanted.packages.merge(build::cross_compiler_packages(plan.matrix, plan.cells));
   for (const auto& cell : plan.cells) {
     const std::string linker = cell.value("linker");
     if (linker == "lld" || linker == "mold") wanted.packages.insert(linker);
@@ -133,15 +135,21 @@ CellBuild build_cell(plan::Cell& cell, const provision::CellTrees& trees, const 
   result.backend = backend.name();
   result.provenance = {trees.cuda.version, trees.cudnn.version, trees.cuda.packages, backend.image()};
   std::ranges::copy(trees.cudnn.packages, std::back_inserter(result.provenance.packages));
+  if (cell.cpu != host_cpu) result.provenance.cpu = cell.cpu;
   std::vector<fs::path> readable = trees.cuda.outside;
   std::ranges::copy(trees.cudnn.outside, std::back_inserter(readable));
 
   std::optional<build::BuildRunner> builder;
   plan::attempt(cell, [&] {
     builder.emplace(store, backend, readable, rebuild);
+    build::use_compiler_for(cell.cpu, *builder);
     if (matrix.project) {
       auto project =
           build::build_project(*builder, without_prune_axes(cell), trees, matrix, inputs, result.provenance);
+      // A build that chooses its own compiler would give this machine's sizes.
+      for (const ShippedPath& shipped : project.built.shipped) {
+        if (cell.cpu != host_cpu) provision::require_cpu(shipped.file, cell.cpu, "the build");
+      }
       apply_prune_axes(store, cell, project);
       measure_cell(store, project.built, matrix, result, project.unpacked_bytes);
       std::ranges::move(project.findings, std::back_inserter(result.findings));

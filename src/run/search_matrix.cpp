@@ -162,6 +162,7 @@ class Candidates {
 
 decide::SearchResult search_matrix(SearchRequest request, Store& store) {
   Plan plan = make_plan(request.plan);
+  plan::require_host_cpu(plan.matrix, "a search");
   const Axes axes = plan.matrix.project ? Axes() : fixed_axes(plan);
   const Suite suite = suite_of(plan.matrix);
   const std::optional<bench::GpuDevice> device = choose_gpu(request.goal, plan.matrix);

@@ -10,6 +10,10 @@
 namespace matrix::run {
 namespace {
 
+std::string built_for_another_cpu(Cpu cpu) {
+  return fmt::format("it is built for {}, and this machine is {}", name_of(cpu), name_of(host_cpu));
+}
+
 std::string uuid_of(const std::optional<bench::GpuDevice>& device) {
   return device ? device->uuid : "";
 }
@@ -64,6 +68,7 @@ void mark_not_timed(Results& results, const std::string& reason) {
   for (auto& cell : results.cells) {
     if (cell.status != CellStatus::ok || std::ranges::any_of(cell.timings, has_measurements)) continue;
     cell.not_timed_reason = cell.timings.empty() ? reason : cell.timings.front().not_run_reason;
+    if (cell.provenance.cpu) cell.not_timed_reason = built_for_another_cpu(*cell.provenance.cpu);
   }
 }
 
@@ -73,9 +78,15 @@ void time_on(const std::optional<bench::GpuDevice>& device, Build& build, const 
   std::vector<CellResult*> results;
   for (CellResult& result : build.results.cells) {
     if (result.status != CellStatus::ok) continue;
+    if (result.provenance.cpu) {
+      result.not_timed_reason = built_for_another_cpu(*result.provenance.cpu);
+      continue;
+    }
     const BuiltCell& built = build.built.at(result.id);
     const std::string& cuda = built.cuda_version;
-    if (auto why = device && !cuda.empty() ? bench::why_cannot_run(device->gpu, cuda) : ""; !why.empty()) {
+    if (auto why =
+            device && !cuda.empty() ? bench::why_cannot_run(device->gpu, cuda, built.cudnn_version) : "";
+        !why.empty()) {
       result.timings.push_back({device->gpu, std::move(why)});
       continue;
     }

@@ -36,6 +36,23 @@ std::string mistake_in(const std::string& text) {
 
 const std::string pair = "axes:\n  cuda: 11.8\n  cudnn: 8.9.7\n";
 
+TEST(Plan, OnlyACrossBuildsCellsNameTheirCpu) {
+  EXPECT_THAT(ids_of(cells_of(pair + "cpu: x86_64")), ElementsAre("cuda11.8-cudnn8.9.7"));
+  for (const char* typed : {"aarch64", "ARM64", "sbsa"}) {
+    const auto cells = cells_of(pair + "include: [{cuda: 12.4, cudnn: 9.10}]\ncpu: " + typed);
+    EXPECT_THAT(ids_of(cells),
+                ElementsAre("cuda11.8-cudnn8.9.7-cpu-aarch64", "cuda12.4-cudnn9.10-cpu-aarch64"));
+    EXPECT_EQ(cells.at(1).cpu, Cpu::aarch64);
+  }
+}
+
+TEST(Plan, AMatrixHasOneCpu) {
+  EXPECT_THAT(mistake_in(pair + "cpu: [x86-64, aarch64]"),
+              AllOf(HasSubstr("m.yaml:4"), HasSubstr("one CPU")));
+  EXPECT_THAT(mistake_in(pair + "  cpu: [x86-64, aarch64]"), HasSubstr("write 'cpu: aarch64' beside 'axes'"));
+  EXPECT_THAT(mistake_in(pair + "cpu: arch64"), HasSubstr("did you mean 'aarch64'"));
+}
+
 TEST(Plan, ExcludesFirstThenIncludes) {
   const auto cells = cells_of(R"(
 axes: {cuda: [11.2, 11.8], cudnn: [8.0.5, 8.9.7], link: [dynamic, static-cublas]}

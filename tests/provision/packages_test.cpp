@@ -156,17 +156,30 @@ TEST_F(CondaUpdates, AnOlderLockFileGainsALibraryAndKeepsItsPins) {
               ElementsAre("pinned 1", "libcufft 12.9.79", "libcufft-dev 12.9.79"));
 }
 
-TEST(Apt, FindsDebianAmongOtherRepositories) {
-  const std::string others =
-      "https://tool.example/linux/debian/ bookworm stable\n"
-      "http://mirror.example/debian-security/ bookworm-security main\n";
-  EXPECT_EQ(debian_mirror_among(others), std::nullopt);
-  EXPECT_EQ(debian_mirror_among(others + "http://mirror.example/debian/ bookworm main"),
-            "http://mirror.example/debian/");
-  EXPECT_EQ(
-      debian_mirror_among(
-          "http://tool.example/debian/ bookworm main\nhttp://mirror.example/debian/ bookworm-updates main"),
-      "http://mirror.example/debian/");
+TEST(Address, ALinkKeepsTheCredentialsOnlyOnTheSameServer) {
+  const Address page{as_folder_url("https://me@corp:p@ss@index.example/simple")};
+  EXPECT_EQ(page.follow("../a.whl").url, "https://me%40corp:p%40ss@index.example/a.whl");
+  EXPECT_EQ(page.follow("https://index.example/a.whl").url, "https://me%40corp:p%40ss@index.example/a.whl");
+  for (const char* link :
+       {"https://files.example/a.whl", "http://index.example/a.whl", "https://index.example:8443/a.whl"})
+    EXPECT_EQ(page.follow(link).url, link);
+}
+
+TEST(NvidiaManifest, Aarch64IsTheServersBuildAndCcclGoesByEitherName) {
+  Json manifest;
+  for (const std::string name : {"cuda_cudart", "libcublas", "cccl"}) {
+    for (const std::string platform : {"linux-x86_64", "linux-aarch64", "linux-sbsa"})
+      manifest[name][platform] = {{"relative_path", name + "/" + platform}, {"sha256", std::string(64, '0')}};
+  }
+  const auto offers = parse_nvidia_manifest(Component::cuda, "13.3.0", manifest.dump(), Cpu::aarch64);
+  std::vector<std::string> locations;
+  for (const auto& package : offers.at(0).packages) locations.push_back(package.location);
+  EXPECT_THAT(locations, ElementsAre("cuda_cudart/linux-sbsa", "cccl/linux-sbsa", "libcublas/linux-sbsa"));
+}
+
+TEST(NvidiaManifest, TheEarliestHoldNoToolkit) {
+  const char* const text = R"({"fabricmanager": {"450.51.06": {"linux-x86_64": "fabricmanager/a.tar.gz"}}})";
+  EXPECT_THAT(parse_nvidia_manifest(Component::cuda, "11.0.3", text), IsEmpty());
 }
 
 TEST(NvidiaManifest, AMistakeNamesTheManifest) {
@@ -204,6 +217,7 @@ TEST(NvidiaManifest, ReadsTheRealOnes) {
 
 TEST(LockFile, OpensFormat1) {
   const LockFile lock(source_file("tests/data/lock-1.json"));
+  EXPECT_EQ(lock.find({Component::cudnn, "9.10.1", 11, Cpu::aarch64}), nullptr);
   const Offer* const offer = lock.find({Component::cudnn, "9.10.1", 11});
   ASSERT_NE(offer, nullptr);
   EXPECT_EQ(offer->source, SourceKind::conda);
