@@ -235,6 +235,8 @@ libraries:
     opened: true
     drop: [libnvJitLink]
     archives: [libnvJitLink_static.a]
+    # Being `opened`, it comes with the toolkit too. Only a project that calls it gives it a mode.
+    link: {cmake: ["CUDA::nvJitLink", "CUDA::nvJitLink_static"], toolkit_archives: [libnvptxcompiler_static.a]}
     packages:
       apt:
         - {names: ["libnvjitlink1*"]}

@@ -53,7 +53,7 @@ std::string parse_drop(const std::string& typed) {
   if (name.starts_with("lib")) name.erase(0, 3);
   name = name_for_drop("lib" + name).value_or(name);
   const NvidiaLibrary& library = library_of_drop(name);
-  if (name.empty() || (name == library.name && library.link))
+  if (name.empty() || (name == library.name && library.link && !library.opened))
     throw InputError("'{}' is not a {} sub-library such as heuristic", typed, library.title);
   return name;
 }
@@ -64,7 +64,7 @@ void check_drop(const YamlNode& item, const std::string& name, const LinkProfile
   const bool is_dynamic = profile.mode(library.name) == LinkMode::dynamic;
   if (needed == library.shared.end() && !is_dynamic)
     item.fail(fmt::format("'drop' leaves out shared libraries, so it needs {}: dynamic", library.name));
-  if (needed != library.shared.end() && library.link && is_dynamic) {
+  if (needed != library.shared.end() && needed != library.shared.begin() && is_dynamic) {
     item.fail(fmt::format("the shared {} cannot load without {}, so this needs {} in a static mode",
                           library.title, *needed, library.name));
   }
@@ -114,7 +114,9 @@ LinkProfile read_profile(const YamlNode& node, const LinkProfile& libraries) {
 void add_library(LinkProfile& libraries, const NvidiaLibrary& library) {
   if (!library.link || libraries.has(library.name)) return;
   libraries.set_mode(library.name, LinkMode::dynamic);
-  for (const auto& needed : library.link->needs) add_library(libraries, library_named(needed));
+  for (const auto& needed : library.link->needs) {
+    if (!library_named(needed).opened) add_library(libraries, library_named(needed));
+  }
 }
 
 // Every cell has the same libraries, or a baseline could not be built from the same source.

@@ -113,7 +113,7 @@ std::optional<Offer> toolkit(const std::vector<Record>& records, const Version& 
     const NvidiaLibrary& library = *group.library;
     // An archive must be the same version as the shared library that it is compared with.
     const bool is_compared = library.link && group.role == PackageRole::archives;
-    const auto set = newest_set(records, group, [&](const Record& record) {
+    auto set = newest_set(records, group, [&](const Record& record) {
       if (library.separate) return record.cuda.part(0) == version.part(0) && record.cuda <= version;
       // nvJitLink may be installed with any CUDA of its major version, so only its own version tells.
       const bool by_own_version = library.on_request() && record.cuda.part(1) == 0 &&
@@ -124,6 +124,13 @@ std::optional<Offer> toolkit(const std::vector<Record>& records, const Version& 
              (!is_compared || record.package.version == shared_versions[library.name]);
     });
     if (set.empty() && group.required) return std::nullopt;
+    // What is not tied to this CUDA is no part of its toolkit.
+    for (OfferedFile& package : set) {
+      const auto is_tied = [&](const Record& record) {
+        return record.package.location == package.location && record.cuda == version.first(2);
+      };
+      if (library.on_request() && std::ranges::none_of(records, is_tied)) package.library = library.name;
+    }
     if (!set.empty()) shared_versions.emplace(library.name, set.front().version);
     offer.may_have_archives |= is_compared && !library.on_request() && !set.empty();
     offer.packages.insert(offer.packages.end(), set.begin(), set.end());

@@ -179,7 +179,7 @@ FileMap files_in_folder(plan::Component component, const fs::path& folder) {
 
 bool is_unrequested(const std::string& place, const std::set<std::string>& requested) {
   return place.starts_with("lib/") && any_toolkit_library([&](const NvidiaLibrary& library) {
-           return library.has_file(place.substr(4)) && library.on_request() &&
+           return library.has_file(place.substr(4)) && library.on_request() && !library.opened &&
                   !requested.contains(library.name);
          });
 }

@@ -42,6 +42,7 @@ std::string key_of(const OfferedFile& package) {
 // Where the offer does not tell, the tree will.
 bool lacks_archives(const Offer& offer, const NvidiaLibrary& library) {
   if (&library == &main_library(offer.component)) return !offer.may_have_archives;
+  if (library.opened) return false;
   const auto has = [&](PackageRole role) {
     return std::ranges::any_of(offer.packages, [&](const OfferedFile& package) {
       return package.library == library.name && package.role == role;

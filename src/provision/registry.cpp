@@ -18,7 +18,7 @@ bool LibraryPackages::has(const std::string& package) const {
 OfferedFile LibraryPackages::offered(OfferedFile package) const {
   package.role = role;
   package.licence = library->licence;
-  if (library->on_request()) package.library = library->name;
+  if (library->on_request() && !library->opened) package.library = library->name;
   return package;
 }
 
