@@ -36,6 +36,7 @@ std::string table_mark(plan::SourceKind kind, plan::Component component) {
 // A version that was listed before stays if the server failed, or if it is gone there and the store has it.
 void fill_gaps(Answer& answer, const std::vector<Offer>& earlier, const Store& store) {
   std::erase_if(answer.gaps, [&](const Gap& gap) {
+    if (!gap.library.empty()) return false;
     const size_t before = answer.offers.size();
     std::ranges::copy_if(earlier, std::back_inserter(answer.offers), [&](const Offer& offer) {
       return gap.covers(Version::of(offer.version), offer.cuda_major) &&
@@ -177,6 +178,12 @@ Offer Catalog::choose(const Request& request, plan::SourceKind named) {
                           describe(request), fmt::join(obstacles, "; "),
                           can_ask_nvidia ? "pass --accept-nvidia-license, or " : "",
                           name_of(request.component), request.version);
+}
+
+void Catalog::require_listed(const Request& request, plan::SourceKind kind, const std::string& library) {
+  const Answer answer = answer_to(request, kind);
+  const auto gap = std::ranges::find(answer.gaps, library, &Gap::library);
+  if (gap != answer.gaps.end()) throw EnvironmentError("{}", gap->why);
 }
 
 void Catalog::require_network(const OfferedFile& package) const {

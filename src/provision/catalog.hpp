@@ -42,6 +42,9 @@ class Catalog {
   // the version: every link mode must get the same build, or their sizes could not be compared.
   Offer choose(const Request& request, plan::SourceKind registry);
 
+  // Throws the error that kept the registry from listing that library, if one did.
+  void require_listed(const Request& request, plan::SourceKind registry, const std::string& library);
+
   // Thread-safe. Throws Unavailable when offline.
   std::vector<Address> addresses_of(const Offer& offer, const OfferedFile& package) const;
   void require_network(const OfferedFile& package) const;

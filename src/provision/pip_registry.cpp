@@ -156,26 +156,40 @@ class PipRegistry final : public Registry {
     return answer;
   }
 
-  std::optional<Offer> toolkit(const Wheel& release, Cpu cpu) {
+  void add_group(const LibraryPackages& group, const std::map<std::string, Version>& pins, Cpu cpu,
+                 Offer& offer) {
+    for (const auto& [project, pin] : pins) {
+      if (!group.has(project)) continue;
+      for (const Wheel& wheel : wheels_of(project)) {
+        if (!wheel.serves(cpu) || !Version::of(wheel.version).starts_with(pin)) continue;
+        offer.packages.push_back(group.offered(wheel.offered_as(project)));
+        break;
+      }
+    }
+  }
+
+  Answer toolkit(const Wheel& release, Cpu cpu) {
     const Version version = Version::of(release.version).first(3);
     Offer offer{plan::Component::cuda, plan::SourceKind::pip, version.text(), version.part(0)};
+    Answer answer;
     auto pins = requirements_of(release);
     for (const auto& group : package_groups(plan::SourceKind::pip, plan::Component::cuda)) {
       // No release pins it, so it is the newest for that CUDA.
       if (group.library->separate)
         pins.emplace(fmt::format("{}-cu{}", group.names.front(), version.part(0)), Version());
       const size_t before = offer.packages.size();
-      for (const auto& [project, pin] : pins) {
-        if (!group.has(project)) continue;
-        for (const Wheel& wheel : wheels_of(project)) {
-          if (!wheel.serves(cpu) || !Version::of(wheel.version).starts_with(pin)) continue;
-          offer.packages.push_back(group.offered(wheel.offered_as(project)));
-          break;
-        }
+      try {
+        add_group(group, pins, cpu, offer);
+      } catch (const EnvironmentError& error) {
+        // A company's index may let only some packages through.
+        const auto library = group.offered({}).library;
+        if (!library) throw;
+        answer.gaps.push_back({offer.version, 0, error.what(), false, *library});
       }
-      if (group.required && offer.packages.size() == before) return std::nullopt;
+      if (group.required && offer.packages.size() == before) return {};
     }
-    return offer;
+    answer.offers.push_back(std::move(offer));
+    return answer;
   }
 
   Answer toolkits(const Version& wanted, Cpu cpu) {
@@ -188,9 +202,10 @@ class PipRegistry final : public Registry {
     Answer answer;
     const auto add = [&](size_t i) {
       try {
-        auto offer = toolkit(releases[i], cpu);
+        Answer part = toolkit(releases[i], cpu);
         const std::scoped_lock lock(mutex_);
-        if (offer) answer.offers.push_back(std::move(*offer));
+        std::ranges::move(part.offers, std::back_inserter(answer.offers));
+        std::ranges::move(part.gaps, std::back_inserter(answer.gaps));
       } catch (const std::exception& error) {
         const std::scoped_lock lock(mutex_);
         answer.gaps.push_back({releases[i].version, 0, error.what()});

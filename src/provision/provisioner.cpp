@@ -178,10 +178,11 @@ const Offer& Provisioner::offer_for(const Order& order) {
 // A lock file may be older than a library's row in the table.
 void Provisioner::add_missing_libraries(const Order& order) {
   Offer& offer = offers_.at(order.request);
-  if (lock_.find(order.request) == nullptr || offer.source >= plan::SourceKind::installed || network_.offline)
-    return;
+  if (offer.source >= plan::SourceKind::installed || network_.offline) return;
   for (const auto& library : order.libraries) {
     if (std::ranges::count(offer.packages, std::optional(library), &OfferedFile::library) > 0) continue;
+    if (offer.source == plan::SourceKind::pip) catalog_.require_listed(order.request, offer.source, library);
+    if (lock_.find(order.request) == nullptr) continue;
     const auto today = catalog_.offers(offer.source, offer.component, offer.version, order.request.cpu);
     const auto same = std::ranges::find(today, offer.version, &Offer::version);
     if (same == today.end()) return;

@@ -22,6 +22,8 @@ struct Gap {
   std::string why;
   // The server failed or refused, so it may have that version. Otherwise another source may stand in.
   bool failed = true;
+  // If set, the version is offered, and lacks only this library, which few cells need.
+  std::string library;
 
   bool covers(const Version& wanted, int wanted_cuda) const;
 };

@@ -135,9 +135,13 @@ def test_a_refusal_is_an_error_and_is_not_remembered(user: User, server: Server)
     server.refused.append("/simple")
     status, reason = first(user.matrix("plan", PAIR))
     assert (status, "answered 403" in reason, "credentials" in reason) == ("failed", True, True)
-    # The server still refuses the projects of other CUDAs, which this cell can do without.
+    # The server still refuses NCCL and the cuDNN of other CUDAs, which this cell can do without.
     server.add_wheel("/simple", "nvidia-cudnn-cu11", "8.9.6.50", {})
     assert first(user.matrix("plan", PAIR)) == ("ok", "")
+    status, reason = first(
+        user.matrix("plan", "axes: {cuda: 11.8}\n" + project(user, more=", libraries: nccl"))
+    )
+    assert (status, "nvidia-nccl-cu11/ (the server answered 403)" in reason) == ("failed", True)
 
 
 def test_a_wrong_password_is_an_error_that_does_not_show_it(user: User, server: Server) -> None:
