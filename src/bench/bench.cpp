@@ -50,7 +50,7 @@ class SuiteTimer final : public CellTimer {
         surveyed_(suite.cases.size()),
         seconds_(suite.cases.size()) {
     run_.gpu = device.gpu;
-    run_.not_run_reason = why_cannot_run(device.gpu, cell.cuda_version);
+    run_.not_run_reason = why_cannot_run(device.gpu, cell.cuda_version, cell.cudnn_version);
     for (const Case& work : suite.cases) {
       run_.cases.push_back({.name = work.name,
                             .description = describe(work),

@@ -192,7 +192,7 @@ TEST_F(Sources, VersionsListsWhatTheMirrorHas) {
   EXPECT_THAT(result.output, AllOf(ContainsRegex("9.10.1.4 +11 +nvidia +shared, static"),
                                    ContainsRegex("9.10.1.4 +12 +nvidia")));
   const auto filtered = [&](const char* source) {
-    return run_matrix({"versions", "static", source, "cuDNN=9.10", "--accept-nvidia-license", "--offline"},
+    return run_matrix({"versions", "static", source, "cuDNN=9.10.1", "--accept-nvidia-license", "--offline"},
                       environment)
         .output;
   };
