@@ -201,6 +201,26 @@ project: {source: ., build: '$CXX app.cpp "-Wl,@$MATRIX_LIBS_FILE" -o app', arti
   EXPECT_EQ(cells.at(1).size.value().files.at(1).name, "libcudart.so.11.0");
 }
 
+TEST_F(Project, NvJitLinkFollowsTheLinkModeOnlyWhereTheProjectUsesIt) {
+  make_cublas(folder / "cuda");
+  output_of({{"sh", "-ec", R"(echo "int nvJitLinkAnswer(void) { return ANSWER; }" >a.c
+      gcc -DANSWER=1 -shared a.c -Wl,-soname,libnvJitLink.so.12 -o libnvJitLink.so.12
+      gcc -DANSWER=2 -fPIC -c a.c && ar rc libnvJitLink_static.a a.o)"},
+             {},
+             folder / "cuda/lib"});
+  write_file(source / "app.cpp", R"(extern "C" int nvJitLinkAnswer(); // As in <nvJitLink.h>.
+                                    int main() { __builtin_printf("a: %d us", nvJitLinkAnswer()); })");
+  EXPECT_THAT(answers_of_app("axes: {cuda: 11.8, link: [dynamic, static], LDFLAGS: ['', -s]}"),
+              ::testing::UnorderedElementsAre(1, 1, 2, 2));
+  EXPECT_EQ(cells.at(0).size.value().files.at(1).library, "nvjitlink");
+  EXPECT_EQ(cells.back().size.value().files.size(), 1U);
+
+  write_file(source / "app.cpp", R"(extern "C" int cublasAnswer();
+                                    int main() { __builtin_printf("a: %d us", cublasAnswer()); })");
+  EXPECT_THAT(answers_of_app("axes: {cuda: 11.8, link: static}"), ElementsAre(2));
+  EXPECT_FALSE(cells.at(0).link.has("nvjitlink"));
+}
+
 TEST_F(Project, InitHandsTheArchitecturesToAnNvccThatCMakeDoesNotStart) {
   make_cublas(folder / "cuda");
   write_file(source / "Makefile",
