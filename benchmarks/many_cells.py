@@ -1,12 +1,13 @@
 #!/usr/bin/env python3
 """Runs 200 and then 2,000 cells of a project that only writes a word, each time into an empty store.
 
-The target: the second takes at most 12 times the CPU time of the first.
+The target: the second takes at most 12 times the CPU time of the first. Each is the median of three runs.
 """
 
 import argparse
 import os
 import resource
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -44,8 +45,12 @@ def main() -> None:
         "--matrix", type=Path, default=Path(__file__).resolve().parents[1] / "build/bin/matrix"
     )
     matrix = parser.parse_args().matrix.resolve()
-    with tempfile.TemporaryDirectory() as folder:
-        few, many = (run_cells(matrix, Path(folder) / str(cells), cells) for cells in (200, 2000))
+    seconds: dict[int, list[float]] = {200: [], 2000: []}
+    for _ in range(3):
+        for cells, taken in seconds.items():
+            with tempfile.TemporaryDirectory() as folder:
+                taken.append(run_cells(matrix, Path(folder), cells))
+    few, many = map(statistics.median, seconds.values())
     print(
         f"200 cells: {few:.2f} s of CPU; 2,000 cells: {many:.2f} s, which is {many / few:.1f} times as much"
     )
