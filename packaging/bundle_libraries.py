@@ -2,7 +2,7 @@
 
 usage: bundle_libraries.py ENVIRONMENT BUILT_DRIVER PREFIX
 
-Copies the libraries that the driver loads from that environment to PREFIX/lib/matrix, with their licences.
+Copies the libraries that matrix loads from that environment to PREFIX/lib/matrix, with their licences.
 """
 
 import re

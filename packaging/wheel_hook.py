@@ -1,4 +1,4 @@
-"""Puts the relocatable driver into the wheel, as files below the installation's prefix."""
+"""Puts the relocatable program into the wheel, as files below the installation's prefix."""
 
 import shutil
 import subprocess

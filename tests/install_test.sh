@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the driver in each way, hides the checkout, and runs a cell of smoke.yaml from each installation.
+# Installs matrix in each way, hides the checkout, and runs a cell of smoke.yaml from each installation.
 # Needs root, to hide it, and the package registries. pip installs the last commit, not the working tree.
 set -euo pipefail
 root=$(cd -P "$(dirname "$0")/.." && pwd)
@@ -29,7 +29,7 @@ runs_a_cell "by cmake"
 "$root/scripts/pack" packed.tar.gz
 tar --extract --file packed.tar.gz
 bytes=$(du --summarize --bytes packed | cut -f1)
-[ "$bytes" -lt 40000000 ] || { echo "error: the packed driver takes $bytes bytes" >&2 && exit 1; }
+[ "$bytes" -lt 40000000 ] || { echo "error: the packed installation takes $bytes bytes" >&2 && exit 1; }
 runs_a_cell packed
 
 "$tools/python3" -m venv pip

@@ -42,7 +42,7 @@ Problem too_old(const Version& driver, const binary::DriverNeed& need, const std
                 const std::string& gpu, Severity severity) {
   return {.kind = "driver-too-old",
           .severity = severity,
-          .summary = fmt::format("on {}, driver {} cannot load {}{}: that takes {}, for {}", gpu,
+          .summary = fmt::format("on {}, driver {} cannot load {}{}: that takes {}, for {}", gpu_label(gpu),
                                  driver.text(), severity == Severity::error ? "" : "some kernels of ",
                                  listed(files, 3), need.driver.text(), need.reason),
           .cause =

@@ -162,7 +162,7 @@ void find_unserved(const binary::Package& package, Arch gpu, Findings& findings)
   if (const auto& none = files[Reach::none]; !none.empty()) {
     findings.push_back({.kind = "no-code-for-gpu",
                         .severity = Severity::error,
-                        .summary = fmt::format("no code for {} in {}", gpu.name(), some_of(none)),
+                        .summary = fmt::format("no code for {} in {}", gpu_label(gpu), some_of(none)),
                         .cause =
                             "No cubin there runs on this GPU, and no PTX can be compiled for it. Launches "
                             "fail with \"no kernel image is available\".",
@@ -173,7 +173,7 @@ void find_unserved(const binary::Package& package, Arch gpu, Findings& findings)
   if (const auto& jit = files[Reach::jit]; !jit.empty()) {
     findings.push_back(
         {.kind = "ptx-only-for-gpu",
-         .summary = fmt::format("only PTX for {} in {}", gpu.name(), some_of(jit)),
+         .summary = fmt::format("only PTX for {} in {}", gpu_label(gpu), some_of(jit)),
          .cause = "No cubin there runs on this GPU. The driver compiles the PTX at first use, which "
                   "can take minutes, and kernels that have no PTX cannot run.",
          .remedy = remedy,

@@ -52,7 +52,7 @@ void compare_drivers(const binary::Package& reference, const binary::Package& ca
     diff.findings.push_back(
         {.kind = "driver-raised",
          .severity = options.driver ? Severity::note : Severity::error,
-         .summary = fmt::format("{} now needs driver {} ({}), where {} did ({})", after.gpu,
+         .summary = fmt::format("{} now needs driver {} ({}), where {} did ({})", gpu_label(after.gpu),
                                 after.least_driver, after.reason, before.least_driver, before.reason),
          .cause = fmt::format("Older drivers cannot load the code of {}.", after.file),
          .remedy = "Ship cubins for this GPU, build with the earlier CUDA, or name the oldest driver that "

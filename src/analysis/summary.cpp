@@ -215,16 +215,22 @@ std::vector<ListedKernel> list_kernels(const binary::KernelTable& table,
   return list;
 }
 
-void note_relocatable_kernels(const binary::Inventory& binary, std::vector<std::string>& notes) {
+void note_relocatable_kernels(const binary::Package& package, std::vector<std::string>& notes) {
   uint64_t kernels = 0;
-  binary.for_each_image([&](const binary::ObjectInventory& /*object*/, const binary::CodeImage& image) {
-    if (image.section == "__nv_relfatbin") kernels += cubin_kernel_count(image);
-  });
-  if (kernels == 0 || !binary.linked()) return;
-  notes.push_back(
-      fmt::format("{} counts {} in __nv_relfatbin: the input of its device link, which cuobjdump "
-                  "lists only with -all",
-                  binary.name, count_of(kernels, "kernel")));
+  std::vector<std::string> files;
+  for (const auto& binary : package.binaries) {
+    if (!binary.linked()) continue;
+    const uint64_t before = kernels;
+    binary.for_each_image([&](const binary::ObjectInventory& /*object*/, const binary::CodeImage& image) {
+      if (image.section == "__nv_relfatbin") kernels += cubin_kernel_count(image);
+    });
+    if (kernels > before) files.push_back(binary.name);
+  }
+  if (files.empty()) return;
+  notes.push_back(fmt::format(
+      "the count includes {} in __nv_relfatbin of {}: the input of a device link, which cuobjdump "
+      "lists only with -all",
+      count_of(kernels, "kernel"), listed(files, 2)));
 }
 
 }  // namespace
@@ -255,9 +261,9 @@ Summary summarise(const binary::Package& package, const SummaryOptions& options)
   for (const auto& binary : package.binaries) {
     summary.files.push_back(summarise_file(binary));
     summary.kernels += summary.files.back().kernels;
-    note_relocatable_kernels(binary, summary.notes);
     host_bytes += binary.bytes - summary.files.back().gpu_bytes;
   }
+  note_relocatable_kernels(package, summary.notes);
   std::ranges::stable_sort(summary.files, std::greater(), &FileSummary::bytes);
   break_down_images(package, host_bytes, summary);
   summary.by_member = by_member(package);

@@ -6,7 +6,7 @@ target_compile_options(matrix PRIVATE ${plain_level})
 matrix_unite(matrix)
 set_source_files_properties(command_line.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_precompile_headers(matrix REUSE_FROM matrix_headers)
-# Where a bundle keeps the driver's libraries.
+# Where a bundle keeps matrix's libraries.
 target_link_options(matrix BEFORE PRIVATE "LINKER:-rpath,$ORIGIN/../lib/matrix")
 
 if(BUILD_TESTING)

@@ -93,22 +93,21 @@ void Subcommand::old_flag(const std::string& name, const std::function<void()>& 
 }
 
 void Subcommand::value(const Value& value, const Setter& set, const std::string& old_name) {
-  for (const std::string& names : {value.names, old_name}) {
-    if (names.empty()) continue;
-    const std::string shown = names.starts_with('-') ? names.substr(names.find("--")) : value.placeholder;
-    const auto set_each = [set, shown](const CLI::results_t& typed) {
-      try {
-        for (const auto& each : typed) set(unshielded(each));
-      } catch (const InputError& error) {
-        throw InputError("{}: {}", shown, error.what());
-      }
-      return true;
-    };
-    CLI::Option* const option = app_->add_option(names, set_each)->type_name(value.placeholder);
-    if (value.repeated) option->take_all();
-    if (value.repeated && option->get_positional()) option->expected(1, -1)->allow_extra_args();
-    option->required(value.required);
-  }
+  const std::string shown =
+      value.names.starts_with('-') ? value.names.substr(value.names.find("--")) : value.placeholder;
+  const auto set_each = [set, shown](const CLI::results_t& typed) {
+    try {
+      for (const auto& each : typed) set(unshielded(each));
+    } catch (const InputError& error) {
+      throw InputError("{}: {}", shown, error.what());
+    }
+    return true;
+  };
+  CLI::Option* const option =
+      app_->add_option(value.names + (old_name.empty() ? "" : "," + old_name), set_each);
+  option->type_name(value.placeholder)->required(value.required);
+  if (value.repeated) option->take_all();
+  if (value.repeated && option->get_positional()) option->expected(1, -1)->allow_extra_args();
   help_->flags.push_back(value);
 }
 

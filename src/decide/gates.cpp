@@ -342,7 +342,7 @@ class SetCheck {
       if (used_.contains(&accepted) || options_.skip.contains(accepted.gate)) continue;
       report_.notices.push_back(
           fmt::format("The accepted {} \"{}\" {}.", name_of(accepted.gate), accepted.reason,
-                      expired(accepted) ? "ran out on " + accepted.until : "matched nothing"));
+                      expired(accepted) ? "expired on " + accepted.until : "matched nothing"));
     }
   }
 

@@ -45,7 +45,7 @@ std::vector<Problem> check_release(const binary::Package& reference, const binar
       findings.push_back(
           {.kind = "gpu-dropped",
            .severity = Severity::error,
-           .summary = fmt::format("{} is no longer served", check.gpu),
+           .summary = fmt::format("{} is no longer served", gpu_label(check.gpu)),
            .cause = check.problem.cause + ".",
            .remedy = fmt::format("Build for {}, or accept this if it was meant to go.", check.gpu),
            .subject = check.gpu});

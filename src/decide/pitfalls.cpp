@@ -105,6 +105,7 @@ std::vector<Pitfall> pitfalls_of(const std::vector<CellProblem>& problems,
                     .gpu = gravest.gpu,
                     .case_name = gravest.case_name};
     for (const auto& [kind, group] : entry.by_kind) {
+      pitfall.kinds.push_back(kind);
       append(pitfall.problem, group.front()->problem.summary);
       if (kind == Obstacle::too_slow && group.size() > 1)
         append(pitfall.problem, "That is the slowest of these builds.");

@@ -9,8 +9,9 @@ namespace matrix::decide {
 
 // Cells to avoid for the same reasons. No cell is in two.
 struct Pitfall {
-  // The gravest reason.
+  // The gravest reason, and all of them.
   Obstacle kind = Obstacle::lost_kernels;
+  std::vector<Obstacle> kinds;
   // The worst first.
   std::vector<std::string> cells;
   // "cuda 11.8, link static (4 builds)".

@@ -179,7 +179,7 @@ fs::path find_suite(const std::string& name_or_path, const fs::path& base) {
   if (file.has_extension() || contains(name_or_path, "/")) {
     throw InputError("there is no suite file {}", file.string());
   }
-  throw InputError("'{}' is neither a shipped suite nor a file; {}", name_or_path,
+  throw InputError("'{}' is neither a built-in suite nor a file; {}", name_or_path,
                    spelling_hint(name_or_path, shipped));
 }
 

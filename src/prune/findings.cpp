@@ -56,7 +56,9 @@ std::vector<Problem> findings_of(const std::vector<PrunedFile>& files, const Opt
          .remedy = "Check --gpu, or build for it"},
         [&](const PrunedFile& file) { return std::ranges::count(file.unserved_gpus, gpu.name()) > 0; },
         nullptr,
-        [&](Text names, Text /*bytes*/) { return fmt::format("No code for {} in {}", gpu.name(), names); });
+        [&](Text names, Text /*bytes*/) {
+          return fmt::format("No code for {} in {}", gpu_label(gpu), names);
+        });
   }
   findings.add(
       {.kind = "proprietary-library",
@@ -79,7 +81,7 @@ std::vector<Problem> findings_of(const std::vector<PrunedFile>& files, const Opt
   if (options.compress) {
     findings.found.push_back({.kind = "needs-driver",
                               .severity = Severity::note,
-                              .summary = fmt::format("Code packed with zstd needs driver {} or newer",
+                              .summary = fmt::format("Code compressed with zstd needs driver {} or newer",
                                                      binary::least_driver(binary::Compression::zstd).text()),
                               .cause = "an older driver says 'device kernel image is invalid'",
                               .remedy = "`matrix inspect --driver` checks the rest of what the code needs"});

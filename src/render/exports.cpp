@@ -69,8 +69,9 @@ JunitSuite suite_of(const CellResult& cell, const decide::Assessment& assessment
   JunitSuite suite{cell.id, {build_test(cell)}};
   if (cell.status != CellStatus::ok) return suite;
   auto& tests = suite.cases;
-  tests.push_back(cell.coverage ? JunitCase{"kernels"}
-                                : JunitCase{"kernels", JunitOutcome::skipped, "coverage was not measured"});
+  tests.push_back(cell.coverage
+                      ? JunitCase{"kernels"}
+                      : JunitCase{"kernels", JunitOutcome::skipped, "lost kernels were not checked"});
   if (limits.budget_bytes && cell.size) tests.push_back({"size"});
   if (cell.timings.empty()) tests.push_back({"speed", JunitOutcome::skipped, cell.not_timed_reason});
   for (const auto& run : cell.timings) {

@@ -33,7 +33,7 @@ void add_candidates(Document& document, const char* heading,
                     const std::vector<const decide::SearchCandidate*>& rows,
                     const decide::SearchCandidate& baseline) {
   if (rows.empty()) return;
-  constexpr std::array checked_by = {"inventory", "running the probes", "running the suite"};
+  constexpr std::array checked_by = {"reading its files", "running the probes", "running the suite"};
   Table table{.headings = {"candidate", ">ships", ">size", ">time", "checked by", "verdict"}};
   for (const decide::SearchCandidate* row : rows) {
     table.rows.push_back({row->name, row->shipped_bytes ? format_bytes(*row->shipped_bytes) : "",
@@ -66,7 +66,7 @@ Lines recommendation_lines(const decide::SearchResult& result, const decide::Sea
   const decide::SearchCandidate& baseline = result.candidates.front();
   if (&chosen == &baseline)
     return {fmt::format("Recommendation: keep {}; nothing smaller met the goal.",
-                        result.project ? baseline.name : "the vendor's shared libraries")};
+                        result.project ? baseline.name : "NVIDIA's shared libraries")};
   Lines lines{fmt::format(
       "Recommendation: {} saves {} of {} ({:.1f}%).", chosen.name, format_bytes(result.saved_bytes),
       format_bytes(*baseline.shipped_bytes),
@@ -115,7 +115,7 @@ std::string search_text(const decide::SearchResult& result) {
   const std::string subject = result.project ? "Project " + *result.project
                                              : fmt::format("Suite {} with CUDA {} and cuDNN {}", result.suite,
                                                            result.cuda_version, result.cudnn_version);
-  document.lines({fmt::format("{}, for {}{}.", subject, joined(result.goal.gpus),
+  document.lines({fmt::format("{}, for {}{}.", subject, joined(gpu_labels(result.goal.gpus)),
                               result.gpu ? ", run on " + result.gpu->name : ""),
                   fmt::format("Goal: at most {:g}% slower overall, and no case over {:g}% slower.",
                               100 * result.goal.max_slowdown, 100 * result.goal.max_case_slowdown)});

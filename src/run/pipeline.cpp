@@ -316,13 +316,13 @@ Build build_plan(Plan plan, const PlanOptions& options, Store& store) {
   return build;
 }
 
-void write_outputs(const Build& build, const fs::path& folder) {
+void write_outputs(const Build& build, const fs::path& folder, const decide::Limits& limits) {
   const Results& results = build.results;
   // Everything is made before anything is written, and each file is replaced whole.
   const std::map<std::string, std::string> files = {{"results.json", results_json(results)},
-                                                    {"report.html", render::html_report(results)},
-                                                    {"report.md", render::markdown_report(results)},
-                                                    {"junit.xml", render::junit_report(results)}};
+                                                    {"report.html", render::html_report(results, limits)},
+                                                    {"report.md", render::markdown_report(results, limits)},
+                                                    {"junit.xml", render::junit_report(results, limits)}};
   if (exit_status_of(results) != exit_ok && fs::exists(folder / "results.json")) keep_earlier_report(folder);
   for (const CellResult& cell : results.cells) {
     if (const auto log = build.logs.find(cell.id); log != build.logs.end() && !cell.provenance.log.empty())

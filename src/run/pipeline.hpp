@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 
+#include "decide/recommendation.hpp"
 #include "model/backend.hpp"
 #include "model/built_cell.hpp"
 #include "model/results.hpp"
@@ -68,7 +69,7 @@ void fetch_plan(Plan& plan, const PlanOptions& options, Store& store);
 
 // results.json, report.html, the other forms of the report, and logs/. A failed run first moves the report
 // before it to earlier/NUMBER.
-void write_outputs(const Build& build, const fs::path& folder);
+void write_outputs(const Build& build, const fs::path& folder, const decide::Limits& limits = {});
 
 // For `Results::created`.
 std::string utc_now();

@@ -31,7 +31,7 @@ class Searcher {
     first.emplace(first.begin());
     build(first);
     if (at(baseline).standing == decide::Standing::not_built) {
-      throw EnvironmentError("the baseline, with the vendor's shared libraries, was not built: {}",
+      throw EnvironmentError("the baseline, with NVIDIA's shared libraries, was not built: {}",
                              at(baseline).reason);
     }
     const std::vector<size_t> links = build_links();
@@ -270,7 +270,7 @@ class Searcher {
   std::vector<std::string> notes(const decide::SearchCandidate& chosen) const {
     if (!result_.gpu) {
       return {
-          "Nothing ran on a GPU. The sizes are measured and no speed is; by its inventory, the "
+          "Nothing ran on a GPU. The sizes are measured, and the speed is not. The "
           "recommendation has every kernel for the target GPUs that the archives hold and the payload can "
           "reach. No library was left out, since only a run shows which are needed."};
     }
@@ -284,12 +284,12 @@ class Searcher {
         others, [&](const std::string& gpu) { return parse_arch(gpu).sm == parse_arch(result_.gpu->sm).sm; });
     if (!others.empty()) {
       notes.push_back(
-          fmt::format("Nothing ran on {}: only the inventory shows that pruning kept that code{}.",
+          fmt::format("Nothing ran on {}: only the binaries show that pruning kept that code{}.",
                       fmt::join(others, " or "),
                       chosen.link.drop.empty() ? "" : ", and other GPUs may need the libraries left out"));
     }
     if (unusable_cases_ > 0) {
-      notes.push_back(fmt::format("The baseline itself does not run {}, so no candidate was held to that.",
+      notes.push_back(fmt::format("The baseline itself does not run {}, so no candidate was checked on that.",
                                   count_of(unusable_cases_, "case")));
     }
     for (const auto& [title, index] : subsets_) {

@@ -168,11 +168,13 @@ decide::SearchResult search_matrix(SearchRequest request, Store& store) {
   const std::optional<bench::GpuDevice> device = choose_gpu(request.goal, plan.matrix);
   plan.matrix.gpus = request.goal.gpus;
   if (request.out) fs::create_directories(*request.out);
+  const decide::Limits limits{.slowdown = request.goal.max_slowdown,
+                              .case_slowdown = request.goal.max_case_slowdown};
   if (plan.matrix.project) {
     const ProjectSearch found = search_project(std::move(plan), request.plan, request.goal, device, store);
     if (request.out) {
       write_json(*request.out / "search.json", as_json(found.result));
-      write_outputs(found.build, *request.out);
+      write_outputs(found.build, *request.out, limits);
     }
     return found.result;
   }
@@ -192,7 +194,7 @@ decide::SearchResult search_matrix(SearchRequest request, Store& store) {
   }
   decide::SearchResult result = search(request.goal, suite, hooks);
   hooks.save(result);
-  if (request.out) write_outputs(candidates.report(suite, result.recommendation), *request.out);
+  if (request.out) write_outputs(candidates.report(suite, result.recommendation), *request.out, limits);
   return result;
 }
 

@@ -139,8 +139,8 @@ ProjectSearch search_project(Plan plan, const PlanOptions& options, const decide
   }
   if (benchmark && !benchmark->command.empty() && (device || !benchmark->gpu))
     time_candidates(search, benchmark->gpu ? device : std::nullopt);
-  mark_not_timed(build.results,
-                 result.gpu ? "its inventory ruled it out" : "there is no benchmark, or no target GPU");
+  mark_not_timed(build.results, result.gpu ? "its size or its code ruled it out"
+                                           : "there is no benchmark, or no target GPU");
   judge_build(build, {});
   conclude_project_search(result);
   return search;

@@ -5,7 +5,7 @@
 
 namespace matrix::inline support {
 
-// A file or folder that ships with the driver, in share/matrix beside its bin folder (cmake/Assets.cmake).
+// A file or folder that ships with matrix, in share/matrix beside its bin folder (cmake/Assets.cmake).
 std::filesystem::path asset(const std::filesystem::path& name);
 
 std::filesystem::path matrix_path();

@@ -89,8 +89,8 @@ TEST(Findings, AGpuWithNoCodeOrOnlyPtx) {
   const Package package = package_with(sass({75}, {"a"}) + ptx({75}, {"a"}));
   EXPECT_THAT(findings_of(package, {{75}}), IsEmpty());
   EXPECT_THAT(findings_of(package, {{70}, {86}}),
-              ElementsAre("no-code-for-gpu: no code for sm_70 in libapp.so",
-                          "ptx-only-for-gpu: only PTX for sm_86 in libapp.so"));
+              ElementsAre("no-code-for-gpu: no code for V100 (sm_70) in libapp.so",
+                          "ptx-only-for-gpu: only PTX for RTX 3090 (sm_86) in libapp.so"));
   // What cannot be decoded may be the very code that this GPU needs.
   EXPECT_THAT(
       findings_of(package_with(sass({75}, {"a"}) + entry_of(2, {80}, "damaged", Compression::none)), {{80}}),

@@ -224,7 +224,7 @@ TEST_F(Gates, AnAcceptanceHoldsOnlyWithinItsBounds) {
   for (const char* bounds :
        {"cell: {link: dynamic}", "gpu: A100", "case: gemm", "up_to: 19%", "until: 2027-01-01"})
     EXPECT_THAT(with(bounds), ElementsAre("failed slowdown static")) << bounds;
-  EXPECT_THAT(text(), HasSubstr("ran out on 2027-01-01"));
+  EXPECT_THAT(text(), HasSubstr("expired on 2027-01-01"));
 }
 
 TEST_F(Gates, TheDefaultsCatchGrowthAndACellThatNoLongerBuilds) {
@@ -318,7 +318,7 @@ TEST_F(Gates, AGpuThatAnyFileWithKernelsDroppedIsLost) {
   ShippedFile& mine = cell.size->files[0];
   mine.code = {"sm_80"};
   EXPECT_THAT(compare(both), ElementsAre("failed lost_kernels static", "failed newly_lost_kernels static"));
-  EXPECT_THAT(text(), StartsWith("Gates failed: libmine.so has no code for sm_75\n"));
+  EXPECT_THAT(text(), StartsWith("Gates failed: libmine.so has no code for T4 (sm_75)\n"));
   EXPECT_FALSE(passes_by_default());
   EXPECT_THAT(compare("{lost_kernels: T4, accept: {gate: lost_kernels, gpu: T4, reason: retired}}"),
               ElementsAre("accepted lost_kernels static"));

@@ -60,7 +60,7 @@ TEST_F(Recommending, OneSlowCaseOfAnotherVersionHasItsCause) {
   const auto advice = decide::recommend(results);
   EXPECT_THAT(advice.cells[1].obstacles, ElementsAre(Obstacle::slow_case));
   EXPECT_THAT(advice.avoid.at(0).way_out,
-              HasSubstr("where cudnn 9.2 ran fast. This build has no fast for sm_90."));
+              HasSubstr("where cudnn 9.2 ran fast. This build has no fast for H100 (sm_90)."));
 }
 
 TEST_F(Recommending, TheDecisionIsStatedAgainstWhatShipsToday) {
@@ -79,7 +79,7 @@ TEST(RecommendingCuda11, AnOldToolkitWinsOnlyForTheGpusThatItServes) {
   const auto advice = decide::recommend(results);
   EXPECT_EQ(advice.headline, "Smallest, but not timed: cuda 11.8, cudnn 9.10.1, link dynamic");
   EXPECT_THAT(advice.reasons.back(),
-              HasSubstr("cuda 11.2, cudnn 9.10.1, link dynamic, but it has no code for sm_90"));
+              HasSubstr("cuda 11.2, cudnn 9.10.1, link dynamic, but it has no code for H100 (sm_90)"));
   ASSERT_EQ(advice.best_links.size(), 8);
   EXPECT_EQ(advice.best_links[0].id, "cuda11.2-cudnn8.0.5-minimal-cublas");
   EXPECT_EQ(decide::recommend(results, {.gpus = {{"sm_80"}}}).ship, "cuda11.2-cudnn9.10.1-dynamic");

@@ -198,7 +198,7 @@ TEST_F(Rewriter, PtxStaysWhereItIsLoadedOrHasMoreKernels) {
 
 TEST_F(Rewriter, ATargetWithNoCodeIsAWarning) {
   EXPECT_THAT(kernels_after(sass({90}, {"a"}), {.gpus = {{75}}}), IsEmpty());
-  EXPECT_EQ(report_.findings.at(0).summary, "No code for sm_75 in input");
+  EXPECT_EQ(report_.findings.at(0).summary, "No code for T4 (sm_75) in input");
 }
 
 TEST_F(Rewriter, AFatbinWithAnUnknownEntryIsKeptAndReported) {

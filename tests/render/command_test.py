@@ -120,6 +120,7 @@ def test_a_build_to_avoid_gets_one_entry_with_all_its_problems(driver: Driver) -
     wrong, slow = driver.advice(synthetic.example())["avoid"]
     assert wrong["cells"] == ["8.9.7_miscompiled"]
     assert (slow["subject"], slow["case_name"]) == ("link static (2 builds)", SLOW_CASE)
+    assert slow["kinds"] == ["too-slow", "lost-kernels"]
     assert f"and {SLOW_CASE} takes" in slow["problem"]
     assert "Loses 72 kernels" in slow["problem"]
     assert "That costs +160.0 kB. To keep the kernels, link minimal (+2.0 MB), " in slow["way_out"]

@@ -57,6 +57,7 @@ export function pitfallsOf(problems) {
     const losses = groups.find(([worst]) => worst.kind === "lost-kernels");
     return {
       kind,
+      kinds: groups.map(([worst]) => worst.kind),
       cells,
       subject: subjectOf(cells.map(cellNamed)),
       problem: summaries.filter(Boolean).join(" "),
