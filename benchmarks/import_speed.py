@@ -2,7 +2,7 @@
 """Times `matrix import-log` on 1 GB logs; exits with 1 below 200 MB/s or above 200 MB of memory.
 
 A log is a sample repeated. The built-in samples hold nothing but executions, which are the slowest records
-to read; real logs can be added. The figures are in docs/logs.md.
+to read; real logs can be added. The figures are in docs/benchmarks.md.
 """
 
 import argparse

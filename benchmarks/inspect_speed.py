@@ -3,7 +3,7 @@
 
 Each figure is for the whole process, with the file in the page cache and the
 output discarded. The tools take turns, so a busy machine slows all alike.
-The figures are in docs/inspect.md.
+The figures are in docs/benchmarks.md.
 """
 
 import argparse

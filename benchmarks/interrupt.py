@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Interrupts `matrix` in each slow step. The figures are in docs/results.md.
+"""Interrupts `matrix` in each slow step. The figures are in docs/benchmarks.md.
 
     scripts/build matrix fixture fake_runner fake_payload && benchmarks/interrupt.py
 

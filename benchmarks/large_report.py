@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures the HTML report of 500 cells, 200 cases and 50,000 lost kernels, for docs/report.md.
+"""Measures the HTML report of 500 cells, 200 cases and 50,000 lost kernels, for docs/benchmarks.md.
 
 Needs Chromium, and the Python of the tests: PATH=build/test-env/bin:$PATH benchmarks/large_report.py
 Exits with 1 if the file has 10 MB or more, or its first screen is not complete within 2 s.

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Checks `matrix minimize` on a real cuBLAS: its time, what its answer costs against whole archives, and that
-# the answer needs each of its members and works from CMake. Takes 16 links. The figures are in docs/minimize.md.
+# the answer needs each of its members and works from CMake. Takes 16 links. The figures are in docs/benchmarks.md.
 #
 #   benchmarks/minimal_link.sh FOLDER    the folder with libcublas{,Lt}_static.a and libcublas{,Lt}.so*
 set -euo pipefail

@@ -2,7 +2,7 @@
 """Times `matrix prune` beside copying a library, or beside `unzip` and `zip` of a wheel.
 
 The targets: at most three times the copy, less than unzip plus zip, and under 500 MB of private memory.
-The figures are in docs/prune.md.
+The figures are in docs/benchmarks.md.
 """
 
 import argparse

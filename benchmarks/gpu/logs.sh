@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks capture and compare-logs on a GPU. The figures are in docs/logs.md.
+# Checks capture and compare-logs on a GPU. The figures are in docs/benchmarks.md.
 #
 #   benchmarks/gpu/logs.sh FOLDER CUDNN resnet [FLAG…]   a replayed training step against PyTorch's profiler
 #   benchmarks/gpu/logs.sh FOLDER CUDNN vit              the same for ViT-B/16

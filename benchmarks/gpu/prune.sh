@@ -2,7 +2,7 @@
 # Prunes the installed PyTorch's own libraries for this GPU and proves them: prune.sh GPU FOLDER [PART…]
 # The parts are lazy, eager, workload and sizes. They run one after another, and need the GPU to themselves:
 # beside processes that were only starting CUDA, the same work took several per cent longer in some runs.
-# The figures are in docs/prune.md.
+# The figures are in docs/benchmarks.md.
 set -uo pipefail
 matrix=${MATRIX:-matrix}
 work=(python3 "$(dirname "$(realpath "$0")")/prune_work.py")

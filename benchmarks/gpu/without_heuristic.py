@@ -1,6 +1,6 @@
 """Shows, with PyTorch alone, what cuDNN computes for one convolution when libcudnn_heuristic is absent.
 
-Run it once as it is, and once where no copy of that library can be loaded. docs/suites.md has the result.
+Run it once as it is, and once where no copy of that library can be loaded. docs/benchmarks.md has the result.
 """
 
 from pathlib import Path

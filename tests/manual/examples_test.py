@@ -1,4 +1,4 @@
-"""Runs every example of the manual, page by page and in order, but for those that are excused here.
+"""Runs every example of the manual, page by page and in order, and compares what it prints with the page.
 
 Needs the target `tests` built, the registries, and a store that has run smoke.yaml: .ci/run does all that.
 """
@@ -9,28 +9,21 @@ from pathlib import Path
 
 import pytest
 import stand_ins
-from pages import PAGES, Example, examples
+from pages import PAGES, Example, blocks, examples, shows
 
 # Each table's keys are parts of "PAGE: FIRST LINE".
 EXCUSED = {
     "README.md: scripts/test": "CI runs it as a step of its own",
-    "--executor slurm": "needs a cluster; Fleet.slurm_test runs it on a private one",
-    "pip download torch": "downloads 0.8 GB",
-    "matrix search wheel.yaml": "needs a GPU, to know what the package is for",
-    "benchmarks/gpu/": "needs a GPU",
-    "scripts/test-gpu": "needs a GPU",
+    "matrix search --suite": "needs a GPU, to know what the package is for",
+    "matrix prune site-packages": "needs a GPU and PyTorch; tests/gpu runs the same on a small program",
 }
-# Those that report a fault of the stand-in, as they are meant to.
-FINDS_A_FAULT = ["matrix diff cudnn=7.6.5"]
+# Those that exit with 1, as they are meant to.
+FINDS_A_FAULT = ["matrix diff bitsandbytes", "matrix compare last-night bigger"]
 # What would take gigabytes or minutes gives way to what this machine and its store hold.
 REPLACED = {
     "matrices/cuda11.yaml": "matrices/smoke.yaml",
     "cuda12": "smoke",
-    "cudnn=8.0.5": "cudnn=9.10.1,cuda=11",
-    "cudnn=7.6.5": "cudnn=9.10.1,cuda=11",
-    "blur/matrix.yaml": "blur/matrix.yaml --only architectures=90-real --only compress-mode=size",
     "cudnn=9.19.0": f"cudnn={stand_ins.installed_cudnn()}",
-    "/path/": "$PWD/",
 }
 EXAMPLES = [example for page in PAGES for example in examples(page)]
 
@@ -52,6 +45,9 @@ def command_for(example: Example, folder: Path) -> str:
             return functools.reduce(lambda text, pair: text.replace(*pair), REPLACED.items(), example.text)
         case "yaml":
             return stand_ins.use_yaml(example.text, folder)
+        case "ini":
+            (folder / "known-losses.txt").write_text(example.text)
+            return "matrix diff app.whl app.whl --allow known-losses.txt"
         case "cmake":
             return stand_ins.use_cmake(example.text, folder)
     pytest.fail(f"nothing runs an example in {example.language}: add a way, or excuse it")
@@ -64,7 +60,25 @@ def test_example(example: Example, folder_of: Callable[[str], Path]) -> None:
             pytest.skip(f"{example}: {reason}")
     folder = folder_of(example.page)
     done = stand_ins.shell(command_for(example, folder), folder)
-    assert done.returncode == any(part in str(example) for part in FINDS_A_FAULT), done.stdout
+    assert done.returncode == any(part in str(example) for part in FINDS_A_FAULT), done.stdout + done.stderr
+    assert example.output is None or shows(example.output, done.stdout), done.stdout
+
+
+def test_other_output_than_the_pages_is_caught() -> None:
+    shown = "size  … MB\n…\nlost  642\n"
+    assert shows(shown, "size 1.5 MB\nfiles 2\nlost    642\n")
+    for printed in [
+        "size 1.5 GB\nlost 642\n",
+        "size 1.5 MB\nlost 6420\n",
+        "size 1.5 MB\nlost 642\nmore\n",
+        "",
+    ]:
+        assert not shows(shown, printed)
+
+
+def test_no_page_shows_output_that_is_not_compared() -> None:
+    plain = [block.page for page in PAGES for block in blocks(page) if block.language == "text"]
+    assert plain == ["ARCHITECTURE.md"]
 
 
 @pytest.mark.parametrize("part", [*EXCUSED, *FINDS_A_FAULT, *REPLACED])

@@ -8,9 +8,11 @@ from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).resolve().parents[2]
 MATRIX = ROOT / "build/bin/matrix"
-PAGES = [ROOT / "README.md", ROOT / "NOTICE.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "NOTICE.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 # A line with its continuations, and with the here-document that it opens.
 COMMAND = re.compile(r"^[^#\n].*<<'?(\w+)'?\n(?:.*\n)*?\1$|^[^#\n](?:.*\\\n)*.*", re.MULTILINE)
+# The same after a prompt, and then what it prints.
+SESSION = re.compile(r"^\$ (.*<<'?(\w+)'?\n(?:.*\n)*?\2|.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,8 @@ class Example:
     page: str
     language: str
     text: str
+    # What the page shows as its standard output.
+    output: str | None = None
 
     def __str__(self) -> str:
         return f"{self.page}: {self.text.splitlines()[0].split('  #')[0].strip()}"
@@ -29,11 +33,23 @@ def blocks(page: Path) -> list[Example]:
 
 
 def examples(page: Path) -> list[Example]:
-    """Each shell command, and each block in another language. Plain text is output, and no example."""
+    """Each shell command, and each block in another language but plain text."""
     found = []
     for block in blocks(page):
         if block.language == "sh":
             found += [Example(block.page, "sh", command[0]) for command in COMMAND.finditer(block.text)]
-        elif block.language not in ("", "text"):
+        elif block.language == "console":
+            found += [Example(block.page, "sh", each[1], each[3]) for each in SESSION.finditer(block.text)]
+        elif block.language != "text":
             found.append(block)
     return found
+
+
+def shows(shown: str, printed: str) -> bool:
+    """Whether a page shows just this output. An ellipsis stands for any text, or by itself for any lines."""
+    lines = [
+        r"(?:.*\n)*?" if line == "…" else ".*".join(map(re.escape, " ".join(line.split()).split("…"))) + r"\n"
+        for line in shown.splitlines()
+    ]
+    unpadded = "".join(" ".join(line.split()) + "\n" for line in printed.splitlines())
+    return re.fullmatch("".join(lines), unpadded) is not None

@@ -7,18 +7,19 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from pages import MATRIX, ROOT, blocks
+from pages import MATRIX, ROOT
 
 FIXTURE = ROOT / "build/fixture/8.9.7/lib"
 DATA = ROOT / "tests/data"
 # A project whose benchmark prints a time without touching the GPU that it is given.
 NIGHTLY = """
+name: nightly
 backend: host
 axes: {kind: [dynamic, static], group: [a, b]}
 baseline: {kind: dynamic}
 project:
   source: source
-  build: head -c 1000 /dev/zero >library
+  build: head -c $(cat size) /dev/zero >library
   artifacts: library
   benchmark: {command: "echo 'work: 100 us'"}
 """
@@ -32,15 +33,14 @@ def shell(script: str, folder: Path) -> subprocess.CompletedProcess[str]:
         ["bash", "-eo", "pipefail", "-c", script],
         cwd=folder,
         env=os.environ | {"PATH": path, "FIXTURE": str(FIXTURE)},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
+        capture_output=True,
         text=True,
     )
 
 
 def prepare(script: str, folder: Path) -> None:
     done = shell(script, folder)
-    assert done.returncode == 0, done.stdout
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def installed_cudnn() -> str:
@@ -52,10 +52,6 @@ def write_tool(folder: Path, name: str, script: str) -> None:
     (folder / "tools").mkdir(exist_ok=True)
     (folder / "tools" / name).write_text(f"#!/bin/sh\n{script}\n")
     (folder / "tools" / name).chmod(0o755)
-
-
-def block_with(page: str, text: str) -> str:
-    return next(block.text for block in blocks(ROOT / "docs" / page) if text in block.text)
 
 
 def training_program(folder: Path) -> None:
@@ -71,18 +67,11 @@ def logs(folder: Path) -> None:
 
 
 def packages(folder: Path) -> None:
-    (folder / "known-losses.txt").write_text(block_with("inspect.md", "family: "))
     prepare(
         """
         cp $FIXTURE/libcudnn_{cnn,ops}_infer.so.8 .
-        for wheel in app last-release torch-1.7.1-cp38-cp38-manylinux1_x86_64; do
-          python3 -m zipfile --create $wheel.whl libcudnn_{cnn,ops}_infer.so.8
-        done
-        for name in libcudnn_cnn_infer.so.8.0.5 libcudnn_engines_precompiled.so.9 libcudnn.so.7; do
-          cp libcudnn_cnn_infer.so.8 $name
-        done
-        cp $FIXTURE/libcudnn_cnn_infer_static.a libcublas_static.a
-        cp libcublas_static.a libcublasLt_static.a
+        python3 -m zipfile --create app.whl libcudnn_{cnn,ops}_infer.so.8
+        cp app.whl last-release.whl
         """,
         folder,
     )
@@ -108,8 +97,9 @@ def static_link(folder: Path) -> None:
 
 
 def timed_runs(folder: Path) -> None:
+    (folder / "reports").symlink_to(ROOT / "reports")
     results = (ROOT / "reports/h100/results.json").read_text()
-    for name, gpu in {"run": "H100", "h100-run": "H100", "a100-run": "A100"}.items():
+    for name, gpu in {"h100-run": "H100", "a100-run": "A100"}.items():
         (folder / name).mkdir()
         (folder / name / "results.json").write_text(results.replace("NVIDIA H100", f"NVIDIA {gpu}"))
 
@@ -117,19 +107,26 @@ def timed_runs(folder: Path) -> None:
 def nightly_runs(folder: Path) -> None:
     write_tool(folder, "nvidia-smi", 'echo "0, GPU-0, ${MODEL:-H100}, 580.1, 1, 1, 1, 9.0"')
     (folder / "source").mkdir()
+    (folder / "source/size").write_text("1000000")
     (folder / "nightly.yaml").write_text(NIGHTLY)
-    (folder / "other.yaml").write_text("gates: {growth: 1%}")
     prepare(
         """
-        for run in last-night main pull-request; do matrix run nightly.yaml --out $run; done
+        matrix run nightly.yaml --out last-night
         matrix bundle nightly.yaml --out earlier-bundle
         matrix bench earlier-bundle --shard 2/2 --out h100-2
         for shard in 1 2; do MODEL=T4 matrix bench earlier-bundle --shard $shard/2 --out t4-$shard; done
         """,
         folder,
     )
+
+
+def earlier_nights(folder: Path) -> None:
+    nightly_runs(folder)
+    prepare(
+        "echo 1500000 >source/size; matrix run nightly.yaml --out bigger; echo 1000000 >source/size", folder
+    )
     results = json.loads((folder / "last-night/results.json").read_text())
-    for night in range(41):
+    for night in range(30):
         (folder / "night.json").write_text(
             json.dumps(results | {"created": f"{1980 + night}-01-01T00:00:00Z"})
         )
@@ -151,23 +148,19 @@ def own_wheel(folder: Path) -> None:
     )
 
 
-def own_suite(folder: Path) -> None:
-    (folder / "my-model.yaml").write_text(block_with("suites.md", "name: my-model"))
-
-
 def lay_out(page: str, folder: Path) -> None:
-    """Makes `folder` look like the checkout, with what the page takes its reader to have."""
-    for part in ["benchmarks", "build", "examples", "matrices", "scripts", "tests"]:
+    """Gives `folder` what the page takes its reader to have, of the checkout too."""
+    for part in {"README.md": ["scripts", "matrices"], "project.md": ["examples"]}.get(page, []):
         (folder / part).symlink_to(ROOT / part)
     makers = {
         "fleet.md": nightly_runs,
+        "gates.md": earlier_nights,
         "inspect.md": packages,
         "logs.md": logs,
         "minimize.md": static_link,
         "project.md": own_project,
         "prune.md": own_wheel,
         "report.md": timed_runs,
-        "suites.md": own_suite,
         "walkthrough.md": training_program,
     }
     if page in makers:
