@@ -13,6 +13,7 @@ TEST(TimeLeft, FollowsTheRateSoFar) {
 
 TEST(TimeLeft, IsNotGivenWithoutARate) {
   EXPECT_EQ(time_left_text(0, 5, 60), "");
+  EXPECT_EQ(time_left_text(8'100, 706'600'000, 25), "");
   EXPECT_EQ(time_left_text(1, 5, 0.5), "");
   EXPECT_EQ(time_left_text(5, 0, 60), "");
 }
