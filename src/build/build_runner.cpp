@@ -89,6 +89,8 @@ std::string BuildRunner::first_line_of(const std::vector<std::string>& arguments
       {"versions", "tool", {{"command", shell_join(arguments)}, {"tools", identity}}}, [&] {
         const auto result = ask({arguments});
         const auto lines = split(result.output, '\n');
+        if (!result.ok() && backend_.image().empty() && find_program(program))
+          throw plan::Unavailable("'{}' fails: {}", shell_join(arguments), last_lines(result.errors, 3));
         if (!result.ok() || lines.empty())
           throw plan::Unavailable("{} is not installed {}", program,
                                   backend_.image().empty() ? "on this machine" : "in the image");

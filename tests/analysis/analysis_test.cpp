@@ -65,7 +65,7 @@ TEST(Summary, SaysWhenItCountsTheInputOfADeviceLink) {
   file.sections.push_back({"__nv_relfatbin", fatbin_of(sass({80}, {"a"}))});
   const Summary summary = summarise(package_of({{"libapp.so", file}}), {});
   EXPECT_EQ(summary.kernels, 2);
-  EXPECT_THAT(summary.notes, ElementsAre(HasSubstr("libapp.so counts 1 kernel in __nv_relfatbin")));
+  EXPECT_THAT(summary.notes, ElementsAre(HasSubstr("1 kernel in __nv_relfatbin of libapp.so")));
 }
 
 TEST(Summary, FiltersByNameSymbolOrFamily) {

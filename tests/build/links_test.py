@@ -32,7 +32,9 @@ class User:
         self.folder = folder
         self.store = folder / "the store"
         self.cudnn = folder / "cudnn"
-        self.environment = {"MATRIX_CACHE": str(self.store), "no_proxy": "127.0.0.1"}
+        # The system's compiler, since conda's gives gold an option that it does not know.
+        compiler = shutil.which("g++", path=os.defpath) or "g++"
+        self.environment = {"MATRIX_CACHE": str(self.store), "no_proxy": "127.0.0.1", "CXX": compiler}
 
     def unpack(self, version: str) -> None:
         shutil.rmtree(self.cudnn, ignore_errors=True)

@@ -155,7 +155,10 @@ TEST_F(Faults, AFullDiskIsNamed) {
   const auto result = run_after_mounting(R"(mount -t tmpfs -o size=2m none "$0")");
   if (!result) GTEST_SKIP() << "this user may not mount a file system";
   EXPECT_EQ(result->status, exit_environment_failed);
-  EXPECT_THAT(result->errors, AllOf(HasSubstr("is full"), HasSubstr("matrix gc")));
+  EXPECT_THAT(result->errors, AllOf(HasSubstr("whose disk has 2.1 MB free"), HasSubstr("matrix gc")));
+  // The bytes suffice, so this disk fills only during the run.
+  const auto later = run_after_mounting(R"(mount -t tmpfs -o size=8g,nr_inodes=40 none "$0")");
+  EXPECT_THAT(later.value().errors, AllOf(HasSubstr("is full"), HasSubstr("matrix gc")));
 }
 
 TEST_F(Faults, AReadOnlyStoreServesWhatItHas) {
@@ -167,7 +170,7 @@ TEST_F(Faults, AReadOnlyStoreServesWhatItHas) {
   EXPECT_EQ(cells_of(*run_after_mounting(mount)).dump(), expected);
 }
 
-// Stands between the driver and the engine, and does what $FAULT says when a compiler is to run.
+// Stands between matrix and the engine, and does what $FAULT says when a compiler is to run.
 constexpr const char* faulty_engine = R"(#!/bin/sh
 case "$*" in *-std=c++*) eval "$FAULT" ;; esac
 [ -e dead ] && export DOCKER_HOST="unix://$PWD/dead" CONTAINER_HOST="unix://$PWD/dead"

@@ -163,7 +163,7 @@ TEST_F(ReleaseGate, APageHasATreemapAndKeepsNamesAsText) {
   const std::string app = wheel("app", {{"<img>.so", library_of(sass({80}, {"k"}))}});
   for (Names command : {Names{"inspect", app}, Names{"diff", app, app}}) {
     command.insert(command.end(), {"--out", folder / "page.html"});
-    told(command, 0);
+    EXPECT_THAT(run_matrix(command).output, HasSubstr(command[0] == "diff" ? "Passed" : "1 kernel with"));
     EXPECT_THAT(read_file(folder / "page.html"),
                 AllOf(HasSubstr("<title>&#60;img&#62;.so, sm_80: "), Not(HasSubstr("<img>"))));
   }

@@ -370,7 +370,7 @@ TEST_F(Gates, AKernelThatLeftASharedLibraryIsNamedFromTheResultsAlone) {
   EXPECT_THAT(text(),
               AllOf(StartsWith("Gates failed: libengines.so.9 300.0 MB → 26.0 MB\n"),
                     HasSubstr("It ran fallback, where the earlier run ran fast. This build has no fast for "
-                              "sm_90. It was in libengines.so.9, which shrank by 274.0 MB.")));
+                              "H100 (sm_90). It was in libengines.so.9, which shrank by 274.0 MB.")));
   // Older results have no index.
   before.cells[1].timings[0].kernel_index.clear();
   compare("{slowdown: 5%}");

@@ -71,7 +71,7 @@ TEST_F(Recommending, TheDecisionIsStatedAgainstWhatShipsToday) {
   EXPECT_EQ(decide::recommend(results).headline, "Keep link static");
   small.coverage = {.lost = 1, .lost_by_sm = {{"sm_75", 1}}};
   EXPECT_EQ(decide::recommend(results).reasons.back(),
-            "What you ship today, link static, does not meet the limits: loses kernels.");
+            "What you ship today (link static) does not meet the limits: loses kernels.");
 }
 
 TEST(RecommendingCuda11, AnOldToolkitWinsOnlyForTheGpusThatItServes) {
