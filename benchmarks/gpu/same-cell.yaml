@@ -1,5 +1,5 @@
 # One build under two names, so that any verdict of `slower` or `faster` is a false alarm.
-# docs/benchmarks.md has the commands.
+# docs/benchmarks.md has the figures.
 name: same-cell
 axes:
   cuda: [installed]

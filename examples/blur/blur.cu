@@ -51,9 +51,11 @@ __global__ void blur_kernel(Weights<radius> weights, int width, int height, cons
   __syncthreads();
 
   float sum = std::is_integral_v<Pixel> ? 0.5F : 0.0F;
-#pragma unroll(unrolled == Unroll::both ? 2 * radius + 1 : 1)
+  constexpr int rows_unrolled = unrolled == Unroll::both ? 2 * radius + 1 : 1;
+  constexpr int columns_unrolled = unrolled == Unroll::none ? 1 : 2 * radius + 1;
+#pragma unroll rows_unrolled
   for (int y = 0; y <= 2 * radius; ++y) {
-#pragma unroll(unrolled == Unroll::none ? 1 : 2 * radius + 1)
+#pragma unroll columns_unrolled
     for (int x = 0; x <= 2 * radius; ++x) sum += weights.at[y][x] * window[threadIdx.y + y][threadIdx.x + x];
   }
   const int x = static_cast<int>(left + threadIdx.x);

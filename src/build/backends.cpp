@@ -142,7 +142,7 @@ std::string ContainerBackend::try_folders(std::vector<fs::path> readable,
     if (const auto files = list_folder(folder); !files.empty())
       job.command.arguments.push_back(files.front());
   }
-  const std::string problem = try_job(std::move(job), "seen");
+  std::string problem = try_job(std::move(job), "seen");
   if (!scratch) return problem;
   if (problem.empty() && !fs::exists(*scratch / "written")) return "what it writes there does not arrive";
   return replace_all(problem, scratch->path().string(), writable->filename().string() + "/…");

@@ -44,7 +44,8 @@ std::string ways_to_keep_kernels(const Group& group) {
 
 std::string cause_and_remedy(const Problem& problem) {
   const std::string remedy = problem.remedy.empty() ? "" : "Remedy: " + problem.remedy;
-  return problem.cause.empty() ? remedy : "Cause: " + problem.cause + (remedy.empty() ? "" : " " + remedy);
+  const std::string label = problem.kind == "unknown" ? "" : "Cause: ";
+  return problem.cause.empty() ? remedy : label + problem.cause + (remedy.empty() ? "" : " " + remedy);
 }
 
 std::string subject_of(const std::vector<const Candidate*>& cells, const std::vector<std::string>& axes) {

@@ -64,7 +64,7 @@ inline size_t count_lines(std::string_view text) {
   while (text.size() >= sizeof(Letters)) {
     Letters sums{};
     for (int i = 0; i < INT8_MAX && text.size() >= sizeof sums; ++i, text.remove_prefix(sizeof sums))
-      sums -= letters_at(text.data()) == '\n';
+      sums -= letters_at(&text.front()) == '\n';
     for (size_t i = 0; i < sizeof sums; ++i) count += static_cast<unsigned char>(sums[i]);
   }
   return count + static_cast<size_t>(std::ranges::count(text, '\n'));

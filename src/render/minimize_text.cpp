@@ -14,7 +14,7 @@ Lines loss_lines(const analysis::MinimalLink& link) {
   if (link.lost == 0) return {"The binary lost no kernel." + unused};
   std::vector<std::string> by_sm;
   for (const auto& [sm, count] : link.lost_by_sm)
-    by_sm.push_back(fmt::format("{} for {}", format_count(count), gpu_label(sm)));
+    by_sm.push_back(fmt::format("{} for {}", format_count(count), gpu_name(architecture_named(sm).value())));
   return {fmt::format("The binary lost {} ({}).{}", count_of(link.lost, "kernel"), joined(by_sm), unused),
           fmt::format("To restore {}, add {} of {} to its {}:", link.lost == 1 ? "it" : "them",
                       count_of(link.added.size(), "member"), format_bytes(link.bytes),

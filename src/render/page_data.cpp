@@ -217,6 +217,12 @@ Json core_block(const Results& results, decide::Limits limits) {
   core["gpu_models"] = gpu_models;
   for (const decide::Candidate& cell : candidates.all())
     gpus.insert(gpus.end(), cell.serves.begin(), cell.serves.end());
+  for (const CellResult& cell : results.cells) {
+    if (!cell.coverage) continue;
+    for (const auto& library : cell.coverage->libraries) {
+      for (const auto& [sm, counts] : library.by_sm) gpus.push_back(sm);
+    }
+  }
   for (const auto& sm : by_architecture(gpus)) core["gpu_labels"][sm] = gpu_label(sm);
   core["candidates"] = as_json(candidates.all());
   core["problems"] = as_json(problems);

@@ -1,5 +1,7 @@
 #include "render/prune_text.hpp"
 
+#include <filesystem>
+
 #include "compare/causes.hpp"
 #include "render/document.hpp"
 #include "support/units.hpp"
@@ -11,6 +13,11 @@ std::string size_change(uint64_t before, uint64_t after) {
   return before == after
              ? ""
              : fmt::format("{:+.1f}%", 100 * (static_cast<double>(after) / static_cast<double>(before) - 1));
+}
+
+std::string as_typed(const std::filesystem::path& path) {
+  const std::filesystem::path relative = path.lexically_proximate(std::filesystem::current_path());
+  return *relative.begin() == ".." ? path : relative;
 }
 
 Lines pruned_row(const prune::PrunedFile& file) {
@@ -39,7 +46,7 @@ std::string prune_text(const prune::PruneReport& report) {
 
   Document document;
   document.paragraph(fmt::format(
-      "{} {}: {}", report.out ? "Wrote" : "Dry run of", report.out.value_or(report.input),
+      "{} {}: {}", report.out ? "Wrote" : "Dry run of", report.out ? as_typed(*report.out) : report.input,
       joined({format_bytes(report.bytes_before) + " → " + format_bytes(report.bytes_after),
               size_change(report.bytes_before, report.bytes_after),
               report.gpus.empty() ? "" : "for " + listed(gpu_labels(report.gpus), report.gpus.size())})));

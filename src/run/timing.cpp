@@ -42,6 +42,7 @@ const Backend& timing_backend(const Backend& built_in, const std::string& gpu,
                               std::vector<std::string>& notices) {
   static const HostBackend host;
   const std::string problem = without_credentials(built_in.why_cannot_time(gpu));
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): a build owns its backend.
   if (problem.empty()) return built_in;
   const std::string notice = built_in.is_required() ? "Not timed, since the backend is docker and " + problem
                                                     : "Timed on the host, since " + problem;

@@ -85,7 +85,7 @@ std::string format_ratio(double ratio) {
 std::string time_phrase(double ratio) {
   if (ratio >= 2) return fmt::format("takes {:.2f} times as long", ratio);
   const std::string change = format_ratio(ratio);
-  if (change == "0.0%") return "takes as long";
+  if (change == "0.0%") return "takes the same time";
   return fmt::format("takes {} {}", change.substr(1), ratio > 1 ? "longer" : "less time");
 }
 

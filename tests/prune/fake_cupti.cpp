@@ -93,6 +93,7 @@ extern "C" void fake_kernel(const char* kernel, unsigned microseconds, bool grap
       graph ? CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch : CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel;
   for (const auto site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
     call.callbackSite = site;
+    // NOLINTNEXTLINE(readability-container-contains): the tests compile this as C++17.
     if (driver_calls.count(function) > 0) callback(nullptr, CUPTI_CB_DOMAIN_DRIVER_API, function, &call);
   }
   CUpti_ActivityKernel9 record{};

@@ -32,7 +32,7 @@ export function timePhrase(ratio) {
   if (ratio >= 2) return `takes ${fixed(ratio, 2)} times as long`;
   const change = formatRatio(ratio);
   return change === "0.0%"
-    ? "takes as long"
+    ? "takes the same time"
     : `takes ${change.slice(1)} ${ratio > 1 ? "longer" : "less time"}`;
 }
 

@@ -21,8 +21,10 @@ function waysToKeepKernels(group) {
   return `To keep the kernels, ${links ? "link" : "choose"} ${choices}.`;
 }
 
-const causeAndRemedy = ({ cause, remedy }) =>
-  [cause && `Cause: ${cause}`, remedy && `Remedy: ${remedy}`].filter(Boolean).join(" ");
+const causeAndRemedy = ({ kind, cause, remedy }) =>
+  [cause && (kind === "unknown" ? cause : `Cause: ${cause}`), remedy && `Remedy: ${remedy}`]
+    .filter(Boolean)
+    .join(" ");
 
 function subjectOf(cells) {
   const [first] = cells;

@@ -144,7 +144,7 @@ export async function renderCell() {
       h("p", muted(`Not timed: ${cell.not_timed_reason}`)),
     findings.length > 0 && section("Findings", h("ul.stack", findings.map(finding))),
     provenance.reproduce !== "" && section("Reproduce this cell", command(provenance.reproduce)),
-    section("Provenance", buildFacts(cell, provenance)),
+    section("How it was built", buildFacts(cell, provenance)),
     tableSection({ id: "packages", title: "Packages", columns, rows: provenance.packages }),
     runs.map(gpuFacts),
   ];

@@ -87,7 +87,11 @@ function pitfalls(advice) {
   const items = advice.avoid.map((pitfall) =>
     h(
       "li.card",
-      h("h4", h("span.subject", pitfall.subject), pitfall.kinds.map((kind) => [" ", badge("bad", core.obstacles[kind])])),
+      h(
+        "h4",
+        h("span.subject", pitfall.subject),
+        pitfall.kinds.map((kind) => [" ", badge("bad", core.obstacles[kind])]),
+      ),
       h("p", pitfall.problem),
       h("p", muted(pitfall.way_out), " ", evidenceLink(pitfall)),
     ),

@@ -96,7 +96,10 @@ function annotations(points, scale, advice, { xRange, yRange, width }) {
   ];
   const labels = worthNaming(points, advice).map((each) => ({
     each,
-    text: shortened(shortLabel(each.cell), 36),
+    text: shortened(
+      shortLabel(each.cell).replaceAll(/[^\s]{17,}/g, (value) => shortened(value, 12)),
+      44,
+    ),
     at: pixel(each),
   }));
   const leader = { arrowhead: 0, arrowwidth: 0.7, arrowcolor: colours.grey, standoff: 6, borderpad: 0 };
