@@ -44,16 +44,26 @@ void add_mentions(const std::string& code, ProjectSurvey& survey) {
   }
 }
 
-// The files of the shared libraries, or else of the programs, that the top CMakeLists.txt names.
-std::vector<std::string> cmake_artifacts(const fs::path& file) {
+// The files of the shared libraries, or else of the programs, that the topmost CMakeLists.txt with any names.
+std::vector<std::string> cmake_artifacts(const fs::path& top) {
   static const std::regex library(R"(add_library\s*\(\s*([\w.-]+)\s+(?:SHARED|MODULE))");
   static const std::regex program(R"(add_executable\s*\(\s*([\w.-]+))");
-  const std::string text = read_file(file, surveyed_bytes);
-  for (const std::regex* form : {&library, &program}) {
-    std::vector<std::string> names;
-    for (std::sregex_iterator match(text.begin(), text.end(), *form), end; match != end; ++match)
-      names.push_back(form == &library ? "lib" + match->str(1) + ".so" : match->str(1));
-    if (!names.empty()) return names;
+  static const std::regex subfolder(R"(add_subdirectory\s*\(\s*"?(\w[\w/-]*))");
+  std::vector<fs::path> folders = {top};
+  for (size_t i = 0; i < folders.size(); ++i) {
+    const fs::path folder = folders[i];
+    if (!fs::is_regular_file(folder / "CMakeLists.txt")) continue;
+    const std::string text = read_file(folder / "CMakeLists.txt", surveyed_bytes);
+    const auto names_in = [&](const std::regex& form) {
+      std::vector<std::string> names;
+      for (std::sregex_iterator match(text.begin(), text.end(), form), end; match != end; ++match)
+        names.push_back(&form == &library ? "lib" + match->str(1) + ".so" : match->str(1));
+      return names;
+    };
+    for (const std::regex* form : {&library, &program}) {
+      if (auto names = names_in(*form); !names.empty()) return names;
+    }
+    for (const auto& name : names_in(subfolder)) folders.push_back(folder / name);
   }
   return {"'*.so'"};
 }
@@ -101,7 +111,7 @@ std::optional<std::string> matrix_for_project(const fs::path& folder, const std:
     text +=
         "  artifacts: dist/*.whl\n  nvidia_libraries: external # or `bundled`, to count them in the upload\n";
   } else if (cmake) {
-    text += fmt::format("  artifacts: [{}]\n", fmt::join(cmake_artifacts(folder / "CMakeLists.txt"), ", "));
+    text += fmt::format("  artifacts: [{}]\n", fmt::join(cmake_artifacts(folder), ", "));
   } else {
     text += "  build: " + lead + "make\n  artifacts: '*.so' # the files that you ship\n";
   }

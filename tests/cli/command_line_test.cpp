@@ -126,6 +126,12 @@ TEST(Init, WritesTheFileThatPlanReads) {
   EXPECT_THAT(in_folder("run").errors, HasSubstr("'matrix init' writes one"));
   ASSERT_EQ(in_folder("init").status, 0);
   EXPECT_THAT(in_folder("plan --offline").output, HasSubstr("minimal-cublas"));
+
+  write_file(folder / "CMakeLists.txt", "add_subdirectory(absent)\nadd_subdirectory(src)\n");
+  write_file(folder / "src/CMakeLists.txt", "add_executable(saxpy saxpy.cu)\n");
+  write_file(folder / "src/saxpy.cu", "");
+  ASSERT_EQ(in_folder("init own.yaml").status, 0);
+  EXPECT_THAT(read_file(folder / "own.yaml"), HasSubstr("artifacts: [saxpy]"));
 }
 
 TEST(Doctor, SaysHowToMendABareMachine) {
