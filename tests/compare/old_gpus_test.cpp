@@ -11,7 +11,8 @@ TEST(OldGpus, CudnnFrom911IsNotTimedBelowSm75) {
             "cuDNN 9.11.0 needs sm_75 or later, and the V100 is sm_70");
   EXPECT_EQ(bench::why_cannot_run(volta, "12.8", "9.10.2"), "");
   EXPECT_EQ(bench::why_cannot_run(volta, "12.8"), "");
-  EXPECT_EQ(bench::why_cannot_run({.name = "T4", .sm = "sm_75", .driver = "580.65.06"}, "12.8", "9.11.0"), "");
+  EXPECT_EQ(bench::why_cannot_run({.name = "T4", .sm = "sm_75", .driver = "580.65.06"}, "12.8", "9.11.0"),
+            "");
 }
 
 TEST(OldGpus, CudnnFrom911ServesNoneBelowSm75WhateverCodeItHolds) {
