@@ -46,8 +46,13 @@ std::string parse_finding_kind(const std::string& typed) {
 
 std::vector<Arch> read_gpu_list(const std::optional<YamlNode>& node) {
   std::vector<Arch> gpus;
-  for (const auto& item : node ? node->items() : std::vector<YamlNode>())
-    item.parse([&](const std::string& typed) { add_gpus(typed, gpus); });
+  for (const auto& item : node ? node->items() : std::vector<YamlNode>()) {
+    item.parse([&](const std::string& typed) {
+      const std::vector<Arch> named = parse_archs({typed});
+      if (named.empty()) throw InputError("expected an architecture or a GPU's name");
+      for (const Arch gpu : named) add_gpu(gpu, gpus);
+    });
+  }
   return gpus;
 }
 
@@ -96,12 +101,8 @@ std::vector<std::string> reasons_for(const Problem& finding, const std::vector<A
 
 }  // namespace
 
-void add_gpus(const std::string& typed, std::vector<Arch>& gpus) {
-  const std::vector<Arch> named = parse_archs({typed});
-  if (named.empty()) throw InputError("expected an architecture or a GPU's name");
-  for (const Arch arch : named) {
-    if (std::ranges::count(gpus, Arch{arch.sm}) == 0) gpus.push_back({arch.sm});
-  }
+void add_gpu(Arch gpu, std::vector<Arch>& gpus) {
+  if (std::ranges::count(gpus, Arch{gpu.sm}) == 0) gpus.push_back({gpu.sm});
 }
 
 std::optional<PackageLimits> read_package_limits(const fs::path& file) {

@@ -34,7 +34,7 @@ struct PackageLimits {
 std::optional<PackageLimits> read_package_limits(const std::filesystem::path& file);
 
 // Without suffixes or repeats: the GPU that runs sm_90a code is sm_90.
-void add_gpus(const std::string& typed, std::vector<Arch>& gpus);
+void add_gpu(Arch gpu, std::vector<Arch>& gpus);
 
 // Field names are JSON keys.
 struct AcceptedFinding {

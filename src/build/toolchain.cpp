@@ -16,10 +16,6 @@ using Words = std::vector<std::string>;
 // Debian's and Ubuntu's name for the other CPU's tools.
 constexpr const char* cross_triple = "aarch64-linux-gnu";
 
-std::string joined(const Words& words, std::string_view between = " ") {
-  return fmt::to_string(fmt::join(words, between));
-}
-
 std::string identifier(std::string name) {
   std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
   return name;
@@ -117,11 +113,11 @@ Variables flag_variables(const plan::Cell& cell, const provision::Tree& cuda) {
   if (cell.value("gc-sections") == "on") link_options.emplace_back("-Wl,--gc-sections");
   // nvcc reads its own variable from 11.5 on, whatever calls it; CUDAFLAGS reaches it only through CMake.
   const bool reads_flags = Version::of(cuda.version) >= Version{{11, 5}};
-  return {{"CFLAGS", joined(compile_options(cell))},
-          {"CXXFLAGS", joined(compile_options(cell))},
-          {"LDFLAGS", joined(link_options)},
-          {"NVCC_APPEND_FLAGS", reads_flags ? joined(nvcc_options(cell)) : ""},
-          {"CUDAFLAGS", reads_flags ? "" : joined(nvcc_options(cell))},
+  return {{"CFLAGS", joined(compile_options(cell), " ")},
+          {"CXXFLAGS", joined(compile_options(cell), " ")},
+          {"LDFLAGS", joined(link_options, " ")},
+          {"NVCC_APPEND_FLAGS", reads_flags ? joined(nvcc_options(cell), " ") : ""},
+          {"CUDAFLAGS", reads_flags ? "" : joined(nvcc_options(cell), " ")},
           {"CPPFLAGS", ""}};
 }
 
@@ -138,7 +134,7 @@ std::string cmake_toolchain(const Variables& settings, const LinkProfile& profil
     if (library.link && profile.has(library.name)) append(targets, library.link->cmake);
   }
   const std::string text =
-      replace_all(read_file(asset("data/toolchain.cmake.in")), "@targets@", joined(targets));
+      replace_all(read_file(asset("data/toolchain.cmake.in")), "@targets@", joined(targets, " "));
   return replace_all(text, "@settings@\n", lines);
 }
 
@@ -243,7 +239,7 @@ Toolchain make_toolchain(const plan::Cell& cell, const provision::CellTrees& tre
       {"TORCH_CUDA_ARCH_LIST", pytorch_architectures(architectures)},
       // scikit-build puts these after the definitions in pyproject.toml.
       {"CMAKE_ARGS", architectures.empty() ? "" : "-DCMAKE_CUDA_ARCHITECTURES=" + architectures},
-      {"MATRIX_GENCODE", joined(gencode_options(architectures))},
+      {"MATRIX_GENCODE", joined(gencode_options(architectures), " ")},
       {"MATRIX_LIBS_FILE", libraries.empty() ? "" : response_file.string()}};
   if (cell.cpu != host_cpu)
     environment["CC"] = replace_all(replace_all(compilers.cxx, "clang++", "clang"), "g++", "gcc");
@@ -259,7 +255,7 @@ Toolchain make_toolchain(const plan::Cell& cell, const provision::CellTrees& tre
 
   Variables flags = flag_variables(cell, trees.cuda);
   const fs::path guard = folder / "own_toolkit.h";
-  flags["NVCC_PREPEND_FLAGS"] = joined(leading_nvcc_options(cell, trees.cuda, compilers, guard));
+  flags["NVCC_PREPEND_FLAGS"] = joined(leading_nvcc_options(cell, trees.cuda, compilers, guard), " ");
   flags.insert(environment.extract("CMAKE_ARGS"));
   for (const auto& [name, value] : axis_variables(cell.axes)) {
     if (flags.contains(name)) {

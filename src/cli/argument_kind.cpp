@@ -1,5 +1,6 @@
 #include "cli/argument_kind.hpp"
 
+#include "binary/inventory.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/package_reader.hpp"
@@ -13,8 +14,8 @@ bool starts_with(const fs::path& path, std::string_view magic) {
 }
 
 bool is_binary(const fs::path& path) {
-  return is_package(path) || starts_with(path, "\177ELF") || starts_with(path, "!<arch>") ||
-         starts_with(path, "MZ");
+  std::error_code unknown;
+  return is_package(path) || (fs::is_regular_file(path, unknown) && binary::is_binary_file(path));
 }
 
 bool holds(const fs::path& folder, const char* name) {

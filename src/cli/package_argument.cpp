@@ -83,7 +83,7 @@ binary::Package read_package_arguments(const std::vector<std::string>& typed, bi
 }
 
 void PackageFlags::declare(Subcommand& command, const std::string& gpu_help) {
-  declare_gpus(command, gpu_help, [this](Arch gpu) { analysis::add_gpus(gpu.name(), typed_limits.gpus); });
+  declare_gpus(command, gpu_help, [this](Arch gpu) { analysis::add_gpu(gpu, typed_limits.gpus); });
   command.value({"--driver", "VERSION", "Check that this NVIDIA driver can load the code: 535"},
                 [this](const std::string& typed) { typed_limits.driver = binary::parse_driver(typed); });
   declare_size_budget(command, "Check that the package is no larger",

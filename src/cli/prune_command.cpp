@@ -82,7 +82,7 @@ Action declare_prune(Subcommand& command) {
   command.value({"input", "INPUT", "A shared library, a program, a wheel or a folder", true},
                 Subcommand::into(flags->input));
   declare_gpus(command, "Keep only the code that these GPUs use",
-               [&options](Arch gpu) { analysis::add_gpus(gpu.name(), options.gpus); });
+               [&options](Arch gpu) { analysis::add_gpu(gpu, options.gpus); });
   command.value({"-o,--out", "PATH", "Write the pruned copy here, or for a file into this folder"},
                 Subcommand::into(flags->out));
   command.value({"--compress", "zstd", "Compress the GPU code that stays; older drivers cannot load that"},

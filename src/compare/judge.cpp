@@ -7,6 +7,7 @@
 #include "compare/causes.hpp"
 #include "compare/difference.hpp"
 #include "compare/statistics.hpp"
+#include "support/units.hpp"
 
 namespace matrix::compare {
 namespace {
@@ -107,9 +108,10 @@ RelationResult judge_relation(const Relation& relation, const RunIndex& own) {
   }
   const double floor = noise_floor_of(own.members(relation.time_of).front()->description);
   judged.comparison = compare_times(times, other, floor);
-  judged.evidence = fmt::format("{} took {:.1f} µs and {} {:.1f} µs: {:.2f} times as long, with {} allowed.",
-                                relation.time_of, median(times), relation.times, median(other),
-                                judged.comparison->ratio, relation.at_most);
+  judged.evidence =
+      fmt::format("{} took {} and {} {}: {:.2f} times as long, with {} allowed.", relation.time_of,
+                  format_microseconds(median(times)), relation.times, format_microseconds(median(other)),
+                  judged.comparison->ratio, relation.at_most);
   for (double& time : other) time *= relation.at_most;
   const Comparison with_limit = compare_times(times, other, floor);
   if (with_limit.verdict == Verdict::inconclusive) {

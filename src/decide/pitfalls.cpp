@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "model/wording.hpp"
+#include "support/strings.hpp"
 #include "support/units.hpp"
 
 namespace matrix::decide {
@@ -83,10 +84,6 @@ std::vector<Entry> entries_of(const std::vector<CellProblem>& problems) {
   return entries;
 }
 
-void append(std::string& text, const std::string& more) {
-  text += (text.empty() || more.empty() ? "" : " ") + more;
-}
-
 }  // namespace
 
 std::vector<Pitfall> pitfalls_of(const std::vector<CellProblem>& problems,
@@ -107,10 +104,11 @@ std::vector<Pitfall> pitfalls_of(const std::vector<CellProblem>& problems,
                     .case_name = gravest.case_name};
     for (const auto& [kind, group] : entry.by_kind) {
       pitfall.kinds.push_back(kind);
-      append(pitfall.problem, group.front()->problem.summary);
+      pitfall.problem = joined({pitfall.problem, group.front()->problem.summary}, " ");
       if (kind == Obstacle::too_slow && group.size() > 1)
-        append(pitfall.problem, "That is the slowest of these builds.");
-      if (kind == Obstacle::lost_kernels) append(pitfall.way_out, ways_to_keep_kernels(group));
+        pitfall.problem = joined({pitfall.problem, "That is the slowest of these builds."}, " ");
+      if (kind == Obstacle::lost_kernels)
+        pitfall.way_out = joined({pitfall.way_out, ways_to_keep_kernels(group)}, " ");
     }
     pitfalls.push_back(std::move(pitfall));
   }

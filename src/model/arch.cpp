@@ -133,6 +133,12 @@ std::vector<Arch> parse_archs(const std::vector<std::string>& names) {
   return archs;
 }
 
+std::map<std::string, std::vector<std::string>> known_gpus() {
+  std::map<std::string, std::vector<std::string>> names;
+  for (const GpuModel& model : gpu_models()) names[model.arch.name()].push_back(model.name);
+  return names;
+}
+
 std::string gpu_name(Arch arch) {
   if (const auto typed = preferred_names().find(arch.sm); typed != preferred_names().end())
     return fmt::to_string(fmt::join(typed->second, "/"));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <compare>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -30,6 +31,8 @@ std::vector<std::string> split_gpu_list(std::string_view text);
 // Each name may be such a list.
 std::vector<Arch> parse_archs(const std::vector<std::string>& names);
 
+// The GPUs' names, by architecture.
+std::map<std::string, std::vector<std::string>> known_gpus();
 // The best-known GPU of an architecture: "H100", or "sm_99" if none is known.
 std::string gpu_name(Arch arch);
 // "H100 (sm_90)". A name that is no architecture stays as it is.

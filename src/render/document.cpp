@@ -7,7 +7,6 @@
 #include <fmt/ranges.h>
 
 #include "render/junit.hpp"
-#include "support/strings.hpp"
 #include "support/terminal_text.hpp"
 #include "support/units.hpp"
 
@@ -265,11 +264,6 @@ size_t ByReason::add(const std::string& reason, std::string line) {
   if (is_new) groups_.emplace_back(reason, Lines());
   groups_[place->second].second.push_back(std::move(line));
   return place->second;
-}
-
-std::string joined(Lines parts, std::string_view separator) {
-  std::erase(parts, "");
-  return fmt::to_string(fmt::join(parts, separator));
 }
 
 std::string and_more(size_t count) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "render/treemap.hpp"
+#include "support/strings.hpp"
 
 namespace matrix::render {
 
@@ -85,8 +86,6 @@ class ByReason {
   std::vector<std::pair<std::string, Lines>> groups_;
 };
 
-// Without the empty parts.
-std::string joined(Lines parts, std::string_view separator = ", ");
 // "and 1,200 more".
 std::string and_more(size_t count);
 // The first lines, and one for the rest.

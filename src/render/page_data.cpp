@@ -6,8 +6,7 @@
 #include "compare/statistics.hpp"
 #include "model/wording.hpp"
 #include "render/notes.hpp"
-#include "support/assets.hpp"
-#include "support/yaml.hpp"
+#include "support/strings.hpp"
 
 namespace matrix::render {
 namespace {
@@ -198,9 +197,7 @@ void compare_with_anchors(decide::Candidates& cells, const decide::Limits& limit
 
 Json core_block(const Results& results, decide::Limits limits) {
   limits.gpus = decide::target_gpus(results, limits);
-  std::map<std::string, std::vector<std::string>> gpu_models;
-  const auto known_gpus = read_yaml(asset("data/gpus.yaml"));
-  for (const auto& [sm, models] : known_gpus.fields()) gpu_models[sm.text()] = models.texts();
+  const auto gpu_models = known_gpus();
   auto gpus = *limits.gpus;
   for (const auto& [sm, models] : gpu_models) gpus.push_back(sm);
   decide::Candidates candidates(results, gpus);

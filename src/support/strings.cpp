@@ -68,6 +68,11 @@ std::vector<std::string> split(std::string_view text, char separator) {
   return pieces;
 }
 
+std::string joined(std::vector<std::string> parts, std::string_view separator) {
+  std::erase(parts, "");
+  return fmt::to_string(fmt::join(parts, separator));
+}
+
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
   std::string result;
   for (size_t at = 0; !from.empty() && (at = text.find(from)) != std::string_view::npos;) {

@@ -11,6 +11,8 @@ std::string lower(std::string_view text);
 std::string_view trim(std::string_view text);
 // Empty pieces are dropped.
 std::vector<std::string> split(std::string_view text, char separator);
+// Without the empty parts.
+std::string joined(std::vector<std::string> parts, std::string_view separator = ", ");
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 std::string last_lines(std::string_view text, size_t count);
 
