@@ -12,11 +12,9 @@ target_compile_definitions(matrix_options INTERFACE JSON_USE_IMPLICIT_CONVERSION
 # Designated initialisers leave fields out on purpose.
 target_compile_options(matrix_options INTERFACE -Wall -Wextra -Wpedantic -Wshadow=local -Werror
                                                 -Wno-missing-field-initializers)
-set(hot_level -O2)
 set(plain_level -Og)
 if(MATRIX_SANITIZE)
   # Optimising instrumented code takes longer than the tests do.
-  set(hot_level -O0)
   set(plain_level -O0)
   target_compile_options(matrix_options INTERFACE -fsanitize=${MATRIX_SANITIZE} -fno-sanitize-recover=all -g1)
   # Boost.Asio uses fences, which TSan cannot follow and GCC warns of.
@@ -62,9 +60,9 @@ function(matrix_stage name)
   target_link_libraries(matrix_${name} PUBLIC matrix_options ${previous} PRIVATE ${stage_LIBRARIES})
   add_dependencies(matrix_${name} layout)
   matrix_unite(matrix_${name})
-  if(stage_HOT)
+  if(stage_HOT AND NOT MATRIX_SANITIZE)
     # GCC refuses headers that were precompiled at another level.
-    target_compile_options(matrix_${name} PRIVATE ${hot_level})
+    target_compile_options(matrix_${name} PRIVATE -O2)
   else()
     target_precompile_headers(matrix_${name} REUSE_FROM matrix_headers)
     target_compile_options(matrix_${name} PRIVATE ${plain_level})
