@@ -32,3 +32,9 @@ def test_a_step_leads_to_its_chart_and_names_what_changed(page: Page, driver: Dr
     expect(page.get_by_role("heading", name="Time of conv2-fwd on Tesla T4")).to_be_visible()
     expect(page.locator(".scatterlayer .point")).to_have_count(8, timeout=30_000)
     expect(page.locator(".shapelayer path")).to_have_count(1)
+
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.reload()
+    expect(page.locator(".scatterlayer .point")).to_have_count(8, timeout=30_000)
+    plot = page.locator(".nsewdrag").bounding_box()
+    assert 200 < plot["width"] < 390 - plot["x"]

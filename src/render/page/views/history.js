@@ -1,5 +1,5 @@
 // Size, coverage and speed over the runs of a history, and where each step change began (history/trends.hpp).
-import { axis, chart, colours, plain } from "report/charts.js";
+import { axis, chart, colours, legend, plain } from "report/charts.js";
 import { block } from "report/data.js";
 import { h } from "report/dom.js";
 import { countOf, formatBytes, formatCount, formatTime, shortened } from "report/format.js";
@@ -7,7 +7,9 @@ import { distinct } from "report/lists.js";
 import { controls, explanation, gpuPicker, link, picker, section, textColumn } from "report/parts.js";
 import { table } from "report/table.js";
 
-const mostLines = 8;
+// Plotly's first marker symbols, in order.
+const glyphs = [..."●■◆✚✖▲▼◀"];
+const mostLines = glyphs.length;
 const figures = {
   shipped_bytes: { title: "Size", unit: "MB", scale: 1e6, format: formatBytes },
   lost_kernels: { title: "Lost kernels", unit: "kernels", scale: 1, format: formatCount },
@@ -22,7 +24,6 @@ function linesChart(figure, lines, steps, createdOf) {
   const traces = lines.map((line, i) => ({
     type: "scatter",
     mode: "lines+markers",
-    name: plain(shortened(line.cell, 60)),
     x: line.runs.map(createdOf),
     y: line.values.map((value) => value / figure.scale),
     hovertext: line.runs.map(
@@ -42,15 +43,15 @@ function linesChart(figure, lines, steps, createdOf) {
     y1: 1,
     line: { color: colours.grey, width: 1, dash: "dot" },
   }));
-  return chart(`${figure.title} of each cell, run after run. The table lists the steps.`, 360, () => ({
+  const plot = chart(`${figure.title} of each cell, run after run. The table lists the steps.`, 360, () => ({
     traces,
     layout: {
-      showlegend: true,
       shapes,
       xaxis: axis("", { type: "date" }),
       yaxis: axis(figure.unit, { tickformat: ",~r", rangemode: figure.unit === "µs" ? "normal" : "tozero" }),
     },
   }));
+  return h("div", legend(lines.map((line, i) => [shortened(line.cell, 60), palette[i], glyphs[i]])), plot);
 }
 
 function stepsTable(steps) {

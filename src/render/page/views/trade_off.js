@@ -9,7 +9,7 @@ import { explanation, measureName, shortLabel, verdictText } from "report/parts.
 import { linkTo } from "report/state.js";
 
 const height = 310;
-const margin = { l: 62, r: 12, t: 8, b: 44, autoexpand: false };
+const margin = { l: 74, r: 12, t: 8, b: 44, autoexpand: false };
 const fewPoints = 12;
 
 const megabytes = (each) => each.bytes / 1e6;
