@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "binary/bytes.hpp"
 #include "binary/kernel_name.hpp"
 #include "model/arch.hpp"
+#include "support/error.hpp"
 #include "support/strings.hpp"
 
 namespace matrix::analysis {
@@ -14,8 +14,8 @@ constexpr std::string_view line_blanks = " \t";
 
 // A demangled name may hold a `#` too, as in {lambda()#1}, but never after a blank.
 std::string_view without_comment(std::string_view line) {
-  for (size_t at = line.find('#'); at != binary::Bytes::npos; at = line.find('#', at + 1)) {
-    if (at == 0 || line_blanks.find(line[at - 1]) != binary::Bytes::npos) return trim(line.substr(0, at));
+  for (size_t at = line.find('#'); at != std::string_view::npos; at = line.find('#', at + 1)) {
+    if (at == 0 || line_blanks.find(line[at - 1]) != std::string_view::npos) return trim(line.substr(0, at));
   }
   return trim(line);
 }
@@ -25,7 +25,7 @@ std::string_view without_comment(std::string_view line) {
 bool is_sm_pattern(const std::string& word) {
   for (const std::string_view prefix : {"sm_", "compute_"}) {
     if (word.starts_with(prefix))
-      return word.find_first_not_of("0123456789af*?", prefix.size()) == binary::Bytes::npos;
+      return word.find_first_not_of("0123456789af*?", prefix.size()) == std::string_view::npos;
   }
   return false;
 }
@@ -34,14 +34,14 @@ bool is_sm_pattern(const std::string& word) {
 bool is_short_sm(std::string_view word) {
   if (word.starts_with("sm")) word.remove_prefix(2);
   return word.find_first_of("0123456789") == 0 &&
-         word.find_first_not_of("0123456789.af") == binary::Bytes::npos;
+         word.find_first_not_of("0123456789.af") == std::string_view::npos;
 }
 
 AllowRule parse_rule(std::string_view line) {
   AllowRule rule;
   const std::string first = lower(line.substr(0, line.find_first_of(line_blanks)));
   if (is_sm_pattern(first) || is_short_sm(first)) {
-    if (first.find_first_of("*?") == binary::Bytes::npos) parse_arch(first);
+    if (first.find_first_of("*?") == std::string_view::npos) parse_arch(first);
     rule.sm = is_short_sm(first) ? parse_arch(first).name() : first;
     line = trim(line.substr(first.size()));
     if (line.empty())
@@ -73,8 +73,8 @@ std::vector<AllowRule> parse_allow_list(const std::string& typed, const std::str
     start = end + 1;
     if (line.empty()) continue;
     const std::string place = fmt::format("{}:{}", file_name, number);
-    if (line.find('\0') != binary::Bytes::npos) throw InputError("{}: not text", place);
-    rules.push_back(binary::naming_errors(place, [&] { return parse_rule(line); }));
+    if (line.find('\0') != std::string_view::npos) throw InputError("{}: not text", place);
+    rules.push_back(naming_errors(place, [&] { return parse_rule(line); }));
     rules.back().origin = fmt::format("{}: {}", place, line);
   }
   return rules;

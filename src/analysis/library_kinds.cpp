@@ -1,12 +1,12 @@
 #include "analysis/library_kinds.hpp"
 
 #include <algorithm>
-#include <regex>
 
 #include "model/library_name.hpp"
 #include "model/nvidia_libraries.hpp"
 #include "support/assets.hpp"
 #include "support/files.hpp"
+#include "support/regex.hpp"
 #include "support/strings.hpp"
 #include "support/yaml.hpp"
 
@@ -49,10 +49,10 @@ std::string plain_stem(const std::string& path) {
 }
 
 std::string release_free_path(const std::string& path) {
-  static const std::regex release(R"(-\d[^/]*(?=\.(data|whl)/)|\.(cpython-|cp\d|abi3)[^./]*|python3\.\d+)");
+  static const Regex release(R"(-\d[^/]*(?=\.(data|whl)/)|\.(cpython-|cp\d|abi3)[^./]*|python3\.\d+)");
   constexpr size_t longest = 1000;
   const std::string plain = fs::path(path).replace_filename(plain_stem(path));
-  return plain.size() > longest ? plain : std::regex_replace(plain, release, "");
+  return plain.size() > longest ? plain : release.replace_all(plain, "");
 }
 
 bool is_system_library(const std::string& name) {

@@ -151,7 +151,7 @@ std::vector<Definition> exported_by(const fs::path& reference, const SymbolIndex
   const std::string prefix = library != nullptr && library->has_part(stem) ? library->prefix : "";
   const MappedFile file(reference);
   std::vector<Definition> exports;
-  binary::naming_errors(reference.string(), [&] {
+  naming_errors(reference.string(), [&] {
     for (const binary::ElfSymbol& symbol : binary::ElfFile(file.bytes()).dynamic_symbols()) {
       if (!symbol.defined() || symbol.local() || !symbol.name.starts_with(prefix)) continue;
       if (const auto definition = index.find(symbol.name)) exports.push_back(*definition);
@@ -219,9 +219,8 @@ StaticLibrary::StaticLibrary(const std::vector<fs::path>& archives, const std::v
   std::vector<Symbols> symbols(members_.size());
   parallel_for(members_.size(), [&](MemberId id) {
     const Member& member = members_[id];
-    symbols[id] =
-        binary::naming_errors(fmt::format("{}: member {}", member.archive.string(), member.stored.name),
-                              [&] { return symbols_of(member); });
+    symbols[id] = naming_errors(fmt::format("{}: member {}", member.archive.string(), member.stored.name),
+                                [&] { return symbols_of(member); });
   });
   const SymbolIndex index(members_, symbols);
   for (MemberId id = 0; id < members_.size(); ++id) find_needs(members_[id], id, symbols[id], index);
@@ -283,7 +282,7 @@ std::vector<MemberId> StaticLibrary::registrars(MemberId holder, const binary::K
 std::vector<std::optional<bool>> StaticLibrary::members_in(const fs::path& binary) const {
   std::vector<std::optional<bool>> linked(members_.size());
   const MappedFile file(binary);
-  const Names present = binary::naming_errors(binary.string(), [&] { return symbols_in(file.bytes()); });
+  const Names present = naming_errors(binary.string(), [&] { return symbols_in(file.bytes()); });
   if (present.empty()) return linked;
 
   // Only a name that one member alone defines is evidence of that member.

@@ -20,9 +20,8 @@ class EventReader {
 
   void read(std::string_view output) {
     for (const std::string& line : split(output, '\n')) {
-      const Json event = line.starts_with(event_prefix) ? Json::parse(line.substr(event_prefix.size()),
-                                                                      nullptr, /*allow_exceptions=*/false)
-                                                        : Json();
+      const Json event =
+          line.starts_with(event_prefix) ? json_or_null(line.substr(event_prefix.size())) : Json();
       if (event.is_object() && event.size() == 1) {
         take(event.begin().key(), event.begin().value());
       } else if (!line.starts_with(event_prefix)) {

@@ -45,13 +45,4 @@ size_t find_bytes(Bytes bytes, Bytes needle, size_t from = 0);
 // The first place of any of these, which have four bytes each, in one pass.
 size_t find_magic(Bytes bytes, const std::array<Bytes, 3>& magics, size_t from);
 
-template <typename Action>
-auto naming_errors(std::string_view name, const Action& action) {
-  try {
-    return action();
-  } catch (const InputError& error) {
-    throw InputError("{}: {}", name, error.what());
-  }
-}
-
 }  // namespace matrix::binary

@@ -24,7 +24,7 @@ const FileContent* blob_at(const FileTree& tree, const std::string& path) {
 // Discarded if it is absent or no JSON.
 Json json_at(const FileTree& tree, const std::string& path) {
   const FileContent* const blob = blob_at(tree, path);
-  return Json::parse(blob != nullptr ? blob->text : "", nullptr, false);
+  return json_or_null(blob != nullptr ? blob->text : "");
 }
 
 std::string blob_path(const Json& descriptor) {

@@ -67,7 +67,7 @@ void add_install_records(const FileTree& tree, const std::string& prefix, Instal
         own(tree.contains(tree_path(line)) ? line : "usr" + line, owner.substr(0, owner.find(':')));
       }
     } else if (kind == InstallRecord::conda) {
-      const Json record = Json::parse(text, nullptr, false);
+      const Json record = json_or_null(text);
       for (const Json& file : record.contains("files") ? record.at("files") : Json::array()) {
         if (file.is_string()) own(folder.parent_path() / file.get<std::string>(), fs::path(name).stem());
       }

@@ -1,7 +1,6 @@
 #include "cli/package_argument.hpp"
 
 #include <deque>
-#include <regex>
 
 #include <spdlog/spdlog.h>
 
@@ -9,6 +8,7 @@
 #include "provision/engine.hpp"
 #include "provision/package_spec.hpp"
 #include "support/files.hpp"
+#include "support/regex.hpp"
 #include "support/text_file.hpp"
 #include "support/units.hpp"
 
@@ -42,16 +42,16 @@ fs::path save_image(const std::string& name, const fs::path& file) {
 std::vector<fs::path> files_of(const std::string& typed, const std::function<fs::path()>& scratch) {
   constexpr size_t longest_name = 255;
   if (std::error_code unknown; fs::exists(typed, unknown) || typed.size() > longest_name) return {typed};
-  static const std::regex requirement(R"(pip:\w.*|\w[\w.-]*(\[[\w, -]*\])? *(==|>=|<=|~=|!=|<|>).+)");
-  static const std::regex image(R"(image:\w.*|\w[\w./:-]*(:\w[\w.-]*|@sha256:\w+))");
+  static const Regex requirement(R"(pip:\w.*|\w[\w.-]*(\[[\w, -]*\])? *(==|>=|<=|~=|!=|<|>).+)");
+  static const Regex image(R"(image:\w.*|\w[\w./:-]*(:\w[\w.-]*|@sha256:\w+))");
   if (provision::is_package_spec(typed)) {
     // Kept until the end, so that `gc` leaves the files alone while they are read.
     static Store store;
     return provision::files_of_package_spec(store, typed);
   }
-  if (std::regex_match(typed, requirement))
+  if (requirement.match(typed))
     return {download_wheel(typed.substr(typed.starts_with("pip:") ? 4 : 0), scratch())};
-  if (std::regex_match(typed, image))
+  if (image.match(typed))
     return {save_image(typed.substr(typed.starts_with("image:") ? 6 : 0), scratch() / "image.tar")};
   return {typed};
 }

@@ -1,12 +1,11 @@
 #include "plan/project_survey.hpp"
 
-#include <regex>
-
 #include <fmt/ranges.h>
 
 #include "model/nvidia_libraries.hpp"
 #include "support/files.hpp"
 #include "support/json.hpp"
+#include "support/regex.hpp"
 #include "support/strings.hpp"
 
 namespace matrix::plan {
@@ -46,21 +45,21 @@ void add_mentions(const std::string& code, ProjectSurvey& survey) {
 
 // The files of the shared libraries, or else of the programs, that the topmost CMakeLists.txt with any names.
 std::vector<std::string> cmake_artifacts(const fs::path& top) {
-  static const std::regex library(R"(add_library\s*\(\s*([\w.-]+)\s+(?:SHARED|MODULE))");
-  static const std::regex program(R"(add_executable\s*\(\s*([\w.-]+))");
-  static const std::regex subfolder(R"(add_subdirectory\s*\(\s*"?(\w[\w/-]*))");
+  static const Regex library(R"(add_library\s*\(\s*([\w.-]+)\s+(?:SHARED|MODULE))");
+  static const Regex program(R"(add_executable\s*\(\s*([\w.-]+))");
+  static const Regex subfolder(R"(add_subdirectory\s*\(\s*"?(\w[\w/-]*))");
   std::vector<fs::path> folders = {top};
   for (size_t i = 0; i < folders.size(); ++i) {
     const fs::path folder = folders[i];
     if (!fs::is_regular_file(folder / "CMakeLists.txt")) continue;
     const std::string text = read_file(folder / "CMakeLists.txt", surveyed_bytes);
-    const auto names_in = [&](const std::regex& form) {
+    const auto names_in = [&](const Regex& form) {
       std::vector<std::string> names;
-      for (std::sregex_iterator match(text.begin(), text.end(), form), end; match != end; ++match)
-        names.push_back(&form == &library ? "lib" + match->str(1) + ".so" : match->str(1));
+      for (const auto& groups : form.find_all(text))
+        names.push_back(&form == &library ? "lib" + groups[1] + ".so" : groups[1]);
       return names;
     };
-    for (const std::regex* form : {&library, &program}) {
+    for (const Regex* form : {&library, &program}) {
       if (auto names = names_in(*form); !names.empty()) return names;
     }
     for (const auto& name : names_in(subfolder)) folders.push_back(folder / name);

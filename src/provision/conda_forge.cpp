@@ -1,12 +1,11 @@
 // conda's clients print no token and no password. So a client is asked which files it reads, and the address
 // is taken from those.
-#include <regex>
-
 #include "plan/source_spec.hpp"
 #include "provision/mirrors.hpp"
 #include "support/files.hpp"
 #include "support/json.hpp"
 #include "support/process.hpp"
+#include "support/regex.hpp"
 
 namespace matrix::provision {
 namespace {
@@ -16,12 +15,10 @@ constexpr const char* channel_name = "conda-forge";
 
 // As the clients do, so that a file need not hold the token itself.
 std::string with_variables(const std::string& text) {
-  static const std::regex variable(R"(\$\{(\w+)\}|\$(\w+))");
-  std::string result;
-  std::string rest = text;
-  for (std::smatch match; std::regex_search(rest, match, variable); rest = match.suffix().str())
-    result += match.prefix().str() + environment_variable(match.str(1) + match.str(2)).value_or(match.str());
-  return result + rest;
+  static const Regex variable(R"(\$\{(\w+)\}|\$(\w+))");
+  return variable.replace_all(text, [](const Regex::Groups& groups) {
+    return environment_variable(groups[1] + groups[2]).value_or(groups[0]);
+  });
 }
 
 class CondaSettings {
@@ -103,7 +100,7 @@ CondaForge conda_forge() {
   for (const char* client : {"micromamba", "mamba", "conda"}) {
     if (!find_program(client)) continue;
     const auto said = run_process({{client, "info", "--json"}, {{"CONDA_CHANNELS", channel_name}}});
-    const Json info = Json::parse(said.output, nullptr, false);
+    const Json info = json_or_null(said.output);
     if (!info.is_object()) continue;
     if (CondaForge found = channels_in(info); !found.channels.empty()) return found;
   }

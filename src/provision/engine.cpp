@@ -22,10 +22,12 @@ bool names_registry(const std::string& image) {
 Engine ask_engine(const std::string& program) {
   const auto result =
       run_process({.arguments = {program, "info", "--format", "{{json .}}"}, .timeout_seconds = 30});
-  const Json info = Json::parse(result.output, nullptr, false);
+  const Json info = json_or_null(result.output);
   const auto text_at = [&](const char* path) {
     const Json::json_pointer pointer(path);
-    return info.is_object() && info.contains(pointer) ? replace_all(info[pointer].dump(), "\"", "") : "";
+    return info.is_object() && info.contains(pointer)
+               ? replace_all(trim(json_text(info[pointer], -1)), "\"", "")
+               : "";
   };
   const bool podman = !text_at("/host/buildahVersion").empty();
   Engine engine{

@@ -1,7 +1,6 @@
 // NVIDIA's wheels, through the simple index of PEP 503. They hold shared libraries only, and nvcc from CUDA
 // 13 on.
 #include <future>
-#include <regex>
 
 #include <spdlog/spdlog.h>
 
@@ -10,6 +9,7 @@
 #include "support/files.hpp"
 #include "support/package_reader.hpp"
 #include "support/parallel.hpp"
+#include "support/regex.hpp"
 
 namespace matrix::provision {
 namespace {
@@ -82,7 +82,7 @@ std::vector<Wheel> list_wheels(const std::vector<Address>& indexes, const std::s
 
 // The version of each project that a release of the toolkit is made of.
 std::map<std::string, Version> requirements_of(const Wheel& release) {
-  static const std::regex requirement(R"(^Requires-Dist: *([\w.-]+)[^;]*?([=>])= *([0-9.]+))");
+  static const Regex requirement(R"(^Requires-Dist: *([\w.-]+)[^;]*?([=>])= *([0-9.]+))");
   const TemporaryFolder folder;
   if (!download_if_present(release.address, folder / "release.whl"))
     throw EnvironmentError("the package index lists {}, and does not have it", release.file);
@@ -93,10 +93,10 @@ std::map<std::string, Version> requirements_of(const Wheel& release) {
   });
   std::map<std::string, Version> pins;
   for (const auto& line : split(metadata, '\n')) {
-    std::smatch match;
-    // Where it gives only the oldest that will do, that is the release's own.
-    if (std::regex_search(line, match, requirement) && (match[2] == "=" || !pins.contains(match.str(1))))
-      pins[match.str(1)] = Version::of(match.str(3));
+    for (const auto& groups : requirement.find_all(line)) {
+      // Where it gives only the oldest that will do, that is the release's own.
+      if (groups[2] == "=" || !pins.contains(groups[1])) pins[groups[1]] = Version::of(groups[3]);
+    }
   }
   return pins;
 }

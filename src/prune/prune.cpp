@@ -97,7 +97,7 @@ class Pruner {
         file = {.treatment = Treatment::pruned, .bytes_after = *after};
     } else if (alone) {
       file = report_.files.emplace_back(
-          binary::naming_errors(from.string(), [&] { return prune_linked(from, name, to); }));
+          naming_errors(from.string(), [&] { return prune_linked(from, name, to); }));
     } else {
       file = prune_member(from, name, to);
     }
@@ -168,7 +168,7 @@ class Pruner {
 void require_prunable(const fs::path& input) {
   if (fs::is_directory(input) || is_wheel(input)) return;
   const MappedFile file(input);
-  if (!binary::naming_errors(input.string(), [&] { return is_linked_elf(file.bytes()); })) {
+  if (!naming_errors(input.string(), [&] { return is_linked_elf(file.bytes()); })) {
     throw InputError("{}: not a 64-bit ELF shared library or program, a wheel or a folder{}", input.string(),
                      binary::is_binary(file.bytes()) ? "; nvprune takes archives and objects" : "");
   }

@@ -37,7 +37,7 @@ std::string case_xml(const JunitCase& test, const std::string& name, const std::
 
 std::string valid_utf8(std::string_view text) {
   if (std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; })) return std::string(text);
-  const auto mended = Json::parse(json_text(Json(text))).get<std::string>();
+  const auto mended = json_or_null(json_text(Json(text))).get<std::string>();
   return replace_all(replace_all(mended, "\xEF\xBF\xBE", "\uFFFD"), "\xEF\xBF\xBF", "\uFFFD");
 }
 

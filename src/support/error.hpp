@@ -32,4 +32,13 @@ using EnvironmentError = Error<exit_environment_failed>;
 // Not a std::exception, so that code which contains one cell's failure lets it through.
 struct Interrupted {};
 
+template <typename Action>
+auto naming_errors(std::string_view name, const Action& action) {
+  try {
+    return action();
+  } catch (const InputError& error) {
+    throw InputError("{}: {}", name, error.what());
+  }
+}
+
 }  // namespace matrix::inline support

@@ -216,6 +216,11 @@ Json parse_json(std::string_view text, std::string_view origin) {
   }
 }
 
+Json json_or_null(std::string_view text) {
+  Json json = Json::parse(bytes_of(text), bytes_of(text) + text.size(), nullptr, /*allow_exceptions=*/false);
+  return json.is_discarded() ? Json() : std::move(json);
+}
+
 Json read_json(const std::filesystem::path& file) {
   return parse_json(read_text(file), file.string());
 }

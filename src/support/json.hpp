@@ -26,6 +26,8 @@ using Json = nlohmann::ordered_json;
 std::string json_text(const Json& json, int indent = 2);
 // `origin` names the text in errors.
 Json parse_json(std::string_view text, std::string_view origin);
+// For what may be no JSON at all. Json::parse() would do, but takes seconds to compile wherever it is called.
+Json json_or_null(std::string_view text);
 Json read_json(const std::filesystem::path& file);
 void write_json(const std::filesystem::path& file, const Json& json, int indent = 2);
 

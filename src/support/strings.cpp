@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cctype>
 #include <numeric>
-#include <regex>
 
 #include <fmt/ranges.h>
 #include <fnmatch.h>
 
+#include "support/regex.hpp"
 #include "support/units.hpp"
 
 namespace matrix::inline support {
@@ -36,11 +36,11 @@ size_t edit_distance(std::string_view a, std::string_view b) {
 // Takes a URL from its "://" on.
 std::string hide_credentials(const std::string& url) {
   // A password may hold a `/` that nobody escaped; only a number between the `:` and the `/` is a port.
-  static const std::regex user_and_password(R"(://([^/]{1,2000}|[^/:\[]{1,300}:(?!\d+/).{1,2000})@)");
-  static const std::regex path_token(R"((://[^/]{1,300})/t/[^/]{1,300})");
-  static const std::regex query(R"((://[^?]{1,2000})\?.{1,4000})");
-  const std::string without_user = std::regex_replace(url, user_and_password, "://***@");
-  return std::regex_replace(std::regex_replace(without_user, path_token, "$1/t/***"), query, "$1?***");
+  static const Regex user_and_password(R"(://([^/]{1,2000}|[^/:\[]{1,300}:(?!\d+/).{1,2000})@)");
+  static const Regex path_token(R"((://[^/]{1,300})/t/[^/]{1,300})");
+  static const Regex query(R"((://[^?]{1,2000})\?.{1,4000})");
+  const std::string without_user = user_and_password.replace_all(url, "://***@");
+  return query.replace_all(path_token.replace_all(without_user, "$1/t/***"), "$1?***");
 }
 
 }  // namespace

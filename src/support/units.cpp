@@ -3,9 +3,9 @@
 #include <charconv>
 #include <cmath>
 #include <map>
-#include <regex>
 
 #include "support/error.hpp"
+#include "support/regex.hpp"
 #include "support/strings.hpp"
 
 namespace matrix::inline support {
@@ -13,17 +13,15 @@ namespace {
 
 double parse_quantity(std::string_view text, const std::map<std::string, double>& units,
                       std::string_view what) {
-  static const std::regex form(R"((\d{1,3}(?:[,_]\d{3})+|\d*\.?\d+) ?([a-z%]*))");
+  static const Regex form(R"((\d{1,3}(?:[,_]\d{3})+|\d*\.?\d+) ?([a-z%]*))");
   constexpr size_t longest = 64;
   const std::string typed = lower(replace_all(trim(text), "\u00a0", " "));
-  std::smatch parts;
-  if (typed.size() > longest || !std::regex_match(typed, parts, form) || !units.contains(parts[2])) {
-    throw InputError("'{}' is not {}", text, what);
-  }
-  const std::string digits = replace_all(replace_all(parts.str(1), ",", ""), "_", "");
+  const auto parts = typed.size() > longest ? std::nullopt : form.match(typed);
+  if (!parts || !units.contains(parts->at(2))) throw InputError("'{}' is not {}", text, what);
+  const std::string digits = replace_all(replace_all(parts->at(1), ",", ""), "_", "");
   double number = 0;
   std::from_chars(digits.data(), digits.data() + digits.size(), number);
-  return number * units.at(parts[2]);
+  return number * units.at(parts->at(2));
 }
 
 }  // namespace
