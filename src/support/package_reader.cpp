@@ -12,8 +12,10 @@
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/interrupt.hpp"
+#include "support/mapped_file.hpp"
 #include "support/strings.hpp"
 #include "support/utf8_names.hpp"
+#include "support/xz_reader.hpp"
 
 namespace matrix::inline support {
 namespace {
@@ -40,9 +42,16 @@ class Reader {
   }
 
   // Reads the tar file that `source` gives, block by block.
-  Reader(const fs::path& name, std::function<std::string_view()> source) : Reader(name) {
+  Reader(const fs::path& name, std::function<std::string_view()> source, XzReader* skippable = nullptr)
+      : Reader(name) {
     source_ = std::move(source);
+    skippable_ = skippable;
     archive_read_support_format_tar(get());
+    const auto skip = [](archive* /*inner*/, void* self, la_int64_t bytes) {
+      return static_cast<la_int64_t>(
+          static_cast<Reader*>(self)->skippable_->skip(static_cast<uint64_t>(bytes)));
+    };
+    if (skippable != nullptr) archive_read_set_skip_callback(get(), skip);
     const auto pull = [](archive* /*inner*/, void* self, const void** block) -> la_ssize_t {
       auto& reader = *static_cast<Reader*>(self);
       try {
@@ -80,6 +89,11 @@ class Reader {
   }
 
   const std::string& name() const { return name_; }
+  // If so, an entry's content lies in the file as it is, from bytes_consumed() on.
+  bool is_plain_ar() const {
+    return (archive_format(get()) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_AR &&
+           archive_filter_code(get(), 0) == ARCHIVE_FILTER_NONE;
+  }
   uint64_t bytes_consumed() const { return static_cast<uint64_t>(archive_filter_bytes(get(), -1)); }
 
  private:
@@ -113,6 +127,7 @@ class Reader {
   uint64_t declared_bytes_ = 0;
   uint64_t decompressed_bytes_ = 0;
   std::function<std::string_view()> source_;
+  XzReader* skippable_ = nullptr;
   std::exception_ptr source_error_;
   std::optional<FileDescriptor> input_;
   std::unique_ptr<archive, decltype(&archive_read_free)> archive_{archive_read_new(), archive_read_free};
@@ -143,6 +158,18 @@ void visit_entries(Reader& reader, const std::function<void(PackageEntry&)>& vis
   }
 }
 
+void visit_xz_member(const fs::path& package, uint64_t start, uint64_t size,
+                     const std::function<void(PackageEntry&)>& visit,
+                     const std::function<void(uint64_t)>& on_progress) {
+  const MappedFile file(package);
+  const std::string where = package.string() + ": cannot be unpacked";
+  XzReader xz = naming_errors(where, [&] { return XzReader(file.bytes().substr(start, size)); });
+  Reader inner(package, [&] { return naming_errors(where, [&] { return xz.read(); }); }, &xz);
+  visit_entries(inner, visit, [&] {
+    if (on_progress) on_progress(start + xz.packed_bytes_passed());
+  });
+}
+
 }  // namespace
 
 bool is_package(const fs::path& file) {
@@ -164,8 +191,12 @@ void for_each_package_entry(const fs::path& package, const std::function<void(Pa
     return;
   }
   const std::string inner_name = extension == ".deb" ? "data.tar" : "pkg-";
-  while (outer.next() != nullptr) {
+  while (archive_entry* const member = outer.next()) {
     if (!outer.name().starts_with(inner_name)) continue;
+    if (outer.name() == "data.tar.xz" && outer.is_plain_ar()) {
+      const auto size = static_cast<uint64_t>(archive_entry_size(member));
+      return visit_xz_member(package, outer.bytes_consumed(), size, visit, on_progress);
+    }
     Reader inner(package, [&] { return outer.read_block(); });
     visit_entries(inner, visit, report);
     return;
