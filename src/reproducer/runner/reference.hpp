@@ -1,6 +1,7 @@
 // The right answers, in double precision on the CPU, one output element at a time.
 #pragma once
 
+#include <numeric>
 #include <vector>
 
 #include "interface.hpp"
@@ -22,6 +23,10 @@ int64_t terms_per_element(const Problem& problem);
 // The error allowed in a sum of `terms` products, as a share of such a sum's typical size. A wrong element is
 // typically off by 1.4 of that size.
 double relative_tolerance(const Problem& problem, int64_t terms);
+
+inline double dot(const std::vector<double>& a, const std::vector<double>& b) {
+  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+}
 
 // By layer, direction and gate, as PayloadTable::rnn_gate counts them.
 using RnnLayout = std::vector<GateOffsets>;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
-#include <numeric>
 #include <thread>
 
 namespace reproducer {
@@ -48,10 +47,6 @@ int64_t result_elements(const Problem& problem) {
       break;
   }
   return 0;
-}
-
-double dot(const std::vector<double>& a, const std::vector<double>& b) {
-  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
 }
 
 // The batch's last sequence, out of a tensor that is laid out by step, then by sequence.

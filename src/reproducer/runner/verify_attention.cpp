@@ -40,10 +40,6 @@ class Sums {
   Row values_, squares_;
 };
 
-double dot(const Row& a, const Row& b) {
-  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
-}
-
 // The first, the last, and two between them.
 std::set<int64_t> a_few_of(int64_t count, Random& random) {
   return {0, count - 1, static_cast<int64_t>(random.next() % count),
