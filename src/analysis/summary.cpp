@@ -233,6 +233,31 @@ void note_relocatable_kernels(const binary::Package& package, std::vector<std::s
       count_of(kernels, "kernel"), listed(files, 2)));
 }
 
+void summarise_kernels(const binary::Package& package, const SummaryOptions& options, uint64_t host_bytes,
+                       Summary& summary) {
+  const binary::KernelTable table(package.binaries);
+  summary.distinct_kernels = table.kernels().size();
+  std::vector<std::string> families(table.kernels().size());
+  parallel_for(families.size(),
+               [&](size_t index) { families[index] = binary::kernel_family(table.kernels()[index].name); });
+  summary.by_family = by_family(table, families, host_bytes, package);
+  for (const Arch gpu : options.gpus) summary.gpus.push_back(summarise_gpu(table, gpu));
+  if (options.list_kernels) summary.kernel_list = list_kernels(table, families, options);
+}
+
+void summarise_images(const binary::Package& package, const SummaryOptions& options, uint64_t host_bytes,
+                      Summary& summary) {
+  summary.findings = check_package(package, options.gpus, options.driver, options.size_budget);
+  note_relocatable_kernels(package, summary.notes);
+  break_down_images(package, host_bytes, summary);
+  summary.by_member = by_member(package);
+  for (const Arch gpu : gpus_to_show({&package}, options.gpus))
+    summary.drivers.push_back(driver_row(package, gpu));
+  summary.run_time_kernels = run_time_kernels(package);
+  summary.by_package = by_package(package);
+  summary.layers = package.layers;
+}
+
 }  // namespace
 
 FileSummary summarise_file(const binary::Inventory& binary) {
@@ -255,7 +280,6 @@ Summary summarise(const binary::Package& package, const SummaryOptions& options)
                   .stored_bytes = package.stored_bytes,
                   .other_files = package.other_files,
                   .other_bytes = package.other_bytes,
-                  .findings = check_package(package, options.gpus, options.driver, options.size_budget),
                   .notes = package.notes};
   uint64_t host_bytes = 0;
   for (const auto& binary : package.binaries) {
@@ -263,24 +287,10 @@ Summary summarise(const binary::Package& package, const SummaryOptions& options)
     summary.kernels += summary.files.back().kernels;
     host_bytes += binary.bytes - summary.files.back().gpu_bytes;
   }
-  note_relocatable_kernels(package, summary.notes);
   std::ranges::stable_sort(summary.files, std::greater(), &FileSummary::bytes);
-  break_down_images(package, host_bytes, summary);
-  summary.by_member = by_member(package);
-
-  const binary::KernelTable table(package.binaries);
-  summary.distinct_kernels = table.kernels().size();
-  std::vector<std::string> families(table.kernels().size());
-  parallel_for(families.size(),
-               [&](size_t index) { families[index] = binary::kernel_family(table.kernels()[index].name); });
-  summary.by_family = by_family(table, families, host_bytes, package);
-  for (const Arch gpu : options.gpus) summary.gpus.push_back(summarise_gpu(table, gpu));
-  if (options.list_kernels) summary.kernel_list = list_kernels(table, families, options);
-  for (const Arch gpu : gpus_to_show({&package}, options.gpus))
-    summary.drivers.push_back(driver_row(package, gpu));
-  summary.run_time_kernels = run_time_kernels(package);
-  summary.by_package = by_package(package);
-  summary.layers = package.layers;
+  // Side by side, since each leaves cores idle. They write different fields.
+  const std::array parts = {summarise_kernels, summarise_images};
+  parallel_for(parts.size(), [&](size_t index) { parts[index](package, options, host_bytes, summary); });
   if (options.savings) summary.savings = find_savings(package);
   summary.accepted_findings = take_accepted(summary.findings, options.accept);
   note_limits(package, host_bytes, summary);

@@ -14,9 +14,9 @@
 #include "binary/cubin_start.hpp"
 
 #include <algorithm>
-#include <memory_resource>
-#include <unordered_map>
 #include <utility>
+
+#include <boost/unordered/unordered_flat_map.hpp>
 
 #include "binary/device_code.hpp"
 
@@ -64,8 +64,7 @@ Bytes records_at(EntryUnpacker& cubin, size_t offset, size_t name_bytes) {
 
 bool sections_agree(Bytes section_names, const ElfSymbols& symbols) {
   constexpr Bytes code{"\0.text.", 7};
-  std::pmr::monotonic_buffer_resource arena;
-  std::pmr::unordered_map<Bytes, bool> met(symbols.size(), &arena);
+  boost::unordered_flat_map<Bytes, bool> met(symbols.size());
   for (size_t at = 0; (at = find_bytes(section_names, code, at)) != Bytes::npos;) {
     const Bytes name = string_at(section_names, at + code.size());
     met.emplace(name, false);

@@ -45,6 +45,8 @@ std::optional<std::string> replaced(const std::string& name, size_t at, size_t d
 }
 
 void replace_namespaces(std::string& name, const MadeUpNamespace& kind) {
+  // Names are full of underscores, which makes them poor ends for a needle.
+  if (find_bytes(name, kind.start.substr(1, kind.start.size() - 2)) == Bytes::npos) return;
   for (size_t at = find_bytes(name, kind.start); at != Bytes::npos;
        at = find_bytes(name, kind.start, at + 1)) {
     if (at == 0 || !is_digit(name[at - 1])) continue;

@@ -27,7 +27,8 @@ void KernelTable::add(const Inventory& binary) {
   size_t most_names = by_name_.size();
   binary.for_each_image(
       [&](const ObjectInventory& /*object*/, const CodeImage& image) { most_names += image.kernels.size(); });
-  if (most_names > by_name_.bucket_count()) by_name_.reserve(most_names);
+  // Growing would hash every name again.
+  if (most_names > by_name_.max_load()) by_name_.reserve(most_names);
   binary.for_each_image([&](const ObjectInventory& /*object*/, const CodeImage& image) {
     undecoded_ += image.error.empty() ? 0 : 1;
     // The 1 gives a kernel of no recorded size a share too.

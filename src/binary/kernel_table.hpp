@@ -2,7 +2,8 @@
 #pragma once
 
 #include <deque>
-#include <unordered_map>
+
+#include <boost/unordered/unordered_flat_map.hpp>
 
 #include "binary/inventory.hpp"
 
@@ -56,7 +57,7 @@ class KernelTable {
   StoredForm& form_of(const std::string& name, const CodeImage& image);
 
   std::deque<KnownKernel> kernels_;
-  std::unordered_map<std::string_view, KnownKernel*> by_name_;
+  boost::unordered_flat_map<std::string_view, KnownKernel*> by_name_;
   uint64_t undecoded_ = 0;
 };
 

@@ -19,9 +19,10 @@ ExitStatus inspect(const InspectFlags& flags) {
   for (const auto& path : flags.inputs) refuse_results(path, "report");
   flags.shared.output.check({flags.inputs.begin(), flags.inputs.end()});
   const analysis::PackageLimits limits = flags.shared.limits();
-  const binary::Package package =
+  // Left for the exit to free, which is quicker than freeing each kernel's name.
+  static const binary::Package& package = *new binary::Package(
       read_package_arguments(flags.inputs, flags.thorough ? binary::Depth::thorough : binary::Depth::kernels,
-                             flags.savings ? binary::Weighing::on : binary::Weighing::off);
+                             flags.savings ? binary::Weighing::on : binary::Weighing::off));
   const analysis::Summary summary =
       analysis::summarise(package, {.gpus = limits.gpus,
                                     .size_budget = limits.size_budget,

@@ -3,12 +3,12 @@
 #include <cctype>
 #include <charconv>
 #include <map>
-#include <regex>
 #include <set>
 
 #include <fmt/ranges.h>
 
 #include "support/assets.hpp"
+#include "support/regex.hpp"
 #include "support/yaml.hpp"
 
 namespace matrix::inline model {
@@ -16,22 +16,21 @@ namespace {
 
 // Without the words that differ between the boards of one chip.
 std::string model_key(std::string_view name) {
-  static const std::regex board(
+  static const Regex board(
       R"(\b(jetson|drive|grid|[ah]gx|nx|gpu|laptop|mobile|generation|edition|workstation|server|blackwell|)"
       R"(with|max q|design|ti|super|d|sff|sxm\d*|pci ?e|nvl\d*|hbm\d*e?|3e|dgxs|fhhl|ls|pg\d+( \d+)?|mig|)"
       R"(nvgpu|developer kit|\d{1,3} ?gi?b|\d{1,2}[gqc])\b|nvidia|geforce|tesla)");
-  static const std::regex edition(R"((\d{3})(ti|super|tisuper|d)$)");
+  static const Regex edition(R"((\d{3})(ti|super|tisuper|d)$)");
   constexpr size_t longest = 200;
   std::string key = lower(name.substr(0, longest));
   std::ranges::replace_if(key, [](unsigned char c) { return std::isalnum(c) == 0; }, ' ');
-  key = std::regex_replace(key, board, "");
+  key = board.replace_all(key, "");
   std::erase(key, ' ');
-  return std::regex_replace(key, edition, "$1");
+  return edition.replace_all(key, "$1");
 }
 
 struct GpuModel {
   std::string name;
-  std::string key;
   Arch arch;
 };
 
@@ -40,20 +39,29 @@ const std::vector<GpuModel>& gpu_models() {
     std::vector<GpuModel> all;
     const YamlNode table = read_yaml(asset("data/gpus.yaml"));
     for (const auto& [arch, names] : table.fields()) {
-      for (const auto& name : names.texts())
-        all.push_back({name, model_key(name), parse_arch_number(arch.text()).value()});
+      for (const auto& name : names.texts()) all.push_back({name, parse_arch_number(arch.text()).value()});
     }
     return all;
   }();
   return models;
 }
 
+// Made only when a name is typed, since that takes milliseconds.
+const std::vector<std::pair<std::string, GpuModel>>& keyed_models() {
+  static const auto keyed = [] {
+    std::vector<std::pair<std::string, GpuModel>> all;
+    for (const GpuModel& model : gpu_models()) all.emplace_back(model_key(model.name), model);
+    return all;
+  }();
+  return keyed;
+}
+
 const GpuModel* find_model(std::string_view text) {
   const std::string key = model_key(text);
-  for (const GpuModel& model : gpu_models()) {
+  for (const auto& [known, model] : keyed_models()) {
     // "RTX 6000" may be a Quadro, an Ada or a PRO.
-    const bool quadro = !key.starts_with("rtx") && model.key == "quadro" + key;
-    if (model.key == key || model.key == "rtx" + key || model.key == "gtx" + key || quadro) return &model;
+    const bool quadro = !key.starts_with("rtx") && known == "quadro" + key;
+    if (known == key || known == "rtx" + key || known == "gtx" + key || quadro) return &model;
   }
   return nullptr;
 }
@@ -83,8 +91,9 @@ std::string model_hint(std::string_view text) {
   };
   const std::string number = number_in(model_key(text));
   std::vector<GpuModel> alike;
-  std::ranges::copy_if(gpu_models(), std::back_inserter(alike),
-                       [&](const GpuModel& model) { return number_in(model.key) == number; });
+  for (const auto& [key, model] : keyed_models()) {
+    if (number_in(key) == number) alike.push_back(model);
+  }
   if (number.size() == 4 && alike.size() == 1) return fmt::format("did you mean '{}'?", alike[0].name);
   return "`nvidia-smi --query-gpu=compute_cap --format=csv` gives a GPU's architecture";
 }
@@ -96,11 +105,11 @@ std::string Arch::name() const {
 }
 
 std::optional<Arch> parse_arch_number(std::string_view text) {
-  static const std::regex form(R"((?:(?:sm|compute)[-_ ]?)?([1-9]\d?)(\.?)(\d)([af]?))");
+  static const Regex form(R"((?:(?:sm|compute)[-_ ]?)?([1-9]\d?)(\.?)(\d)([af]?))");
   const std::string typed = lower(trim(text));
-  std::smatch parts;
-  if (typed.size() > 20 || !std::regex_match(typed, parts, form)) return std::nullopt;
-  const Arch arch{std::stoi(parts.str(1) + parts.str(3)), parts.length(4) > 0 ? parts.str(4)[0] : '\0'};
+  const auto parts = typed.size() > 20 ? std::nullopt : form.match(typed);
+  if (!parts) return std::nullopt;
+  const Arch arch{std::stoi(parts->at(1) + parts->at(3)), parts->at(4)[0]};
   constexpr int oldest_sm = 20;
   return arch.sm >= oldest_sm ? std::optional(arch) : std::nullopt;
 }
