@@ -3,10 +3,12 @@
 #include "bench/bench.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
+#include "bench/lineup.hpp"
 #include "bench/runner_process.hpp"
 #include "bench/turns.hpp"
 #include "binary/kernel_name.hpp"
@@ -18,12 +20,20 @@ namespace matrix::bench {
 namespace {
 
 constexpr int busy_percent = 10;
-// Once its kernels are loaded, what else a first run costs is lost in a case with this much kernel time.
-constexpr double long_case_us = 50'000;
+// Beside loading its kernels, what a first run costs is lost in a case with this much kernel time. An RNN needs
+// more, since its time includes the CPU's.
+constexpr double long_case_us = 5'000;
+constexpr double long_rnn_us = 50'000;
 constexpr int many_launches = 1000;
 
 void add_new(std::vector<std::string>& list, const std::string& text) {
   if (std::ranges::count(list, text) == 0) list.push_back(text);
+}
+
+double kernel_time(const CaseOutcome& outcome) {
+  double microseconds = 0;
+  for (const KernelTime& kernel : outcome.kernels) microseconds += kernel.microseconds;
+  return microseconds;
 }
 
 bool has_all_kernels_of(const BuiltCell& full, const BuiltCell& other) {
@@ -61,6 +71,7 @@ class SuiteTimer final : public CellTimer {
   }
 
   const BuiltCell& cell() const override { return cell_; }
+  CellRunner& runner() { return runner_; }
   bool going() const { return failure_.empty() && run_.not_run_reason.empty(); }
   void warn(const std::string& text) { add_new(run_.warnings, text); }
 
@@ -92,19 +103,16 @@ class SuiteTimer final : public CellTimer {
         if (kernel.name == kernel.symbol) kernel.symbol.clear();
       }
     }
+    runner_.plan_standbys(standby_plan());
     return report.utilization_percent;
   }
 
   void time(const std::vector<size_t>& indices) override {
-    std::vector<RunnerTask> tasks;
-    for (const size_t i : indices) {
-      if (run_.cases[i].status == CaseStatus::ok) tasks.push_back({i, suite_.cases[i], surveyed_[i].choice});
-    }
-    spare_warm_ups(tasks);
-    for (const auto& [index, outcome] : run(RunnerMode::time, std::move(tasks)).outcomes) {
+    for (const auto& [index, outcome] : run(RunnerMode::time, timing_tasks(indices)).outcomes) {
       add_samples(outcome, run_.cases.at(index));
       seconds_[index] = outcome.seconds;
     }
+    runner_.plan_standbys(standby_plan());
   }
 
   std::span<const CaseResult> cases_of(size_t index) const override {
@@ -161,25 +169,43 @@ class SuiteTimer final : public CellTimer {
     return report;
   }
 
-  // Cases of many launches are the dearest to warm up, so they go last, when most kernels are loaded.
-  void spare_warm_ups(std::vector<RunnerTask>& tasks) const {
-    std::ranges::stable_partition(tasks, [&](const RunnerTask& task) {
-      return std::ranges::none_of(surveyed_[task.index].kernels,
-                                  [](const KernelTime& kernel) { return kernel.launches >= many_launches; });
-    });
+  // Of the cases that ran, the shortest first: a long one then finds its kernels loaded, and needs no warm-up.
+  std::vector<RunnerTask> timing_tasks(std::vector<size_t> indices) const {
+    std::erase_if(indices, [&](size_t i) { return run_.cases[i].status != CaseStatus::ok; });
+    std::ranges::stable_sort(indices, {}, [&](size_t i) { return kernel_time(surveyed_[i]); });
+    std::vector<RunnerTask> tasks;
     std::set<std::string_view> loaded;
-    for (RunnerTask& task : tasks) {
+    for (const size_t i : indices) {
+      const Case& work = suite_.cases[i];
       bool all_loaded = true;
-      double microseconds = 0;
-      for (const KernelTime& kernel : surveyed_[task.index].kernels) {
+      for (const KernelTime& kernel : surveyed_[i].kernels) {
         // The runner loads these with a few steps.
-        const bool in_each_step = task.work.op == Op::rnn &&
-                                  kernel.launches >= std::max<int64_t>(task.work.rnn.sequence, many_launches);
+        const bool in_each_step = kernel.launches >= std::max<int64_t>(work.rnn.sequence, many_launches);
         if (loaded.insert(kernel.symbol).second && !in_each_step) all_loaded = false;
-        microseconds += kernel.microseconds;
       }
-      task.warm = all_loaded && microseconds > long_case_us;
+      // Except in an RNN, the runner sees for itself whether loading delayed the first run.
+      const double time = kernel_time(surveyed_[i]);
+      const bool warm = work.op == Op::rnn ? all_loaded && time > long_rnn_us : time > long_case_us;
+      tasks.push_back({i, work, surveyed_[i].choice, warm});
     }
+    return tasks;
+  }
+
+  // Each kernel is loaded by the shortest case that has it. A long case would cost as much as it saves.
+  std::optional<CellRunner::StandbyPlan> standby_plan() const {
+    std::vector<size_t> all(suite_.cases.size());
+    std::iota(all.begin(), all.end(), size_t{0});
+    CellRunner::StandbyPlan plan;
+    std::set<std::string_view> loaded;
+    for (RunnerTask& task : timing_tasks(all)) {
+      plan.turn_seconds += task.work.time_limit_seconds;
+      if (task.warm && task.work.op != Op::rnn) continue;
+      const size_t before = loaded.size();
+      for (const KernelTime& kernel : surveyed_[task.index].kernels) loaded.insert(kernel.symbol);
+      if (loaded.size() > before) plan.loaders.push_back(std::move(task));
+    }
+    if (!going() || plan.turn_seconds == 0) return std::nullopt;
+    return plan;
   }
 
   void add_samples(const CaseOutcome& outcome, CaseResult& result) {
@@ -259,9 +285,14 @@ std::vector<CellBench> bench_suite(const std::vector<BuiltCell>& cells, const Su
   for (const BuiltCell& cell : cells)
     timers.push_back(std::make_unique<SuiteTimer>(cell, suite, backend, device));
   survey_all(timers);
-  return take_turns({std::move_iterator(timers.begin()), std::move_iterator(timers.end())},
-                    suite.cases.size(),
-                    /*startup_rounds=*/1, options);
+  std::vector<CellRunner*> runners;
+  for (const auto& timer : timers) runners.push_back(&timer->runner());
+  Lineup lineup(runners, options.together);
+  std::vector<CellBench> results =
+      take_turns({std::move_iterator(timers.begin()), std::move_iterator(timers.end())}, suite.cases.size(),
+                 /*startup_rounds=*/1, options, [&](std::span<const size_t> turns) { lineup.before(turns); });
+  for (CellBench& cell : results) cell.run.seconds += lineup.seconds() / static_cast<double>(results.size());
+  return results;
 }
 
 }  // namespace matrix::bench

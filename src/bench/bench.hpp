@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,7 @@
 #include "model/suite.hpp"
 #include "model/timing.hpp"
 #include "support/error.hpp"
+#include "support/parallel.hpp"
 
 namespace matrix::bench {
 
@@ -19,6 +21,8 @@ struct BenchOptions {
   int extra_processes = 6;
   // Whether to measure load time, first-call time and memory, under lazy and eager module loading.
   bool startup = true;
+  // The most runners that start together. More than a dozen only queue for the driver.
+  size_t together = std::min(usable_cores(), 12U);
 };
 
 struct CellBench {

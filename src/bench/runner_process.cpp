@@ -43,6 +43,7 @@ class EventReader {
     } else if (kind == "outcome") {
       const auto outcome = from_json<CaseOutcome>(content);
       report_.outcomes[outcome.index] = outcome;
+      report_.memory.gpu_share = std::max(report_.memory.gpu_share, outcome.gpu_memory_share);
       if (outcome.gated) gated_.push_back(outcome.index);
       unfinished_.reset();
     } else if (kind == "launch") {
@@ -57,6 +58,7 @@ class EventReader {
     } else if (kind == "device") {
       report_.sm = content.value("sm", "");
       report_.other_processes = std::max(report_.other_processes, content.value("other_processes", 0));
+      report_.memory.host_bytes = std::max(report_.memory.host_bytes, content.value("resident_bytes", uint64_t{0}));
       if (!report_.utilization_percent) report_.utilization_percent = content.value("utilization_percent", 0);
     } else if (kind == "startup") {
       report_.startup = from_json<Startup>(content);
@@ -97,9 +99,12 @@ CellRunner::CellRunner(const BuiltCell& cell, const Backend& backend, const GpuD
     : cell_(cell), backend_(backend), device_(device), libraries_(cell, backend) {}
 
 Job CellRunner::job_for(RunnerMode mode, const std::vector<RunnerTask>& tasks,
-                        const std::string& module_loading) const {
-  write_json(scratch_ / "job.json", job_file(mode, cell_, tasks), -1);
-  Command command{.arguments = {fs::absolute(cell_.runner()), scratch_ / "job.json"},
+                        const std::string& module_loading, const fs::path& turn) const {
+  Json job = job_file(mode, cell_, tasks);
+  job["turn"] = turn.string();
+  const fs::path file = scratch_ / fmt::format("job-{}.json", standbys_.size());
+  write_json(file, job, -1);
+  Command command{.arguments = {fs::absolute(cell_.runner()), file},
                   .environment = {{"LD_LIBRARY_PATH", libraries_.value()},
                                   {"CUDA_MODULE_LOADING", module_loading.empty() ? "LAZY" : module_loading},
                                   // PTX is compiled once for the cell's timings, and anew for each start-up.
@@ -120,15 +125,27 @@ Job CellRunner::job_for(RunnerMode mode, const std::vector<RunnerTask>& tasks,
           .gpu = device_.uuid};
 }
 
+void CellRunner::add_standby(size_t group) {
+  if (!plan_) return;
+  const fs::path turn = scratch_ / fmt::format("turn-{}.json", standbys_.size());
+  Job job = job_for(RunnerMode::time, plan_->loaders, "", turn);
+  job.command.timeout_seconds += static_cast<double>(group) * plan_->turn_seconds;
+  standbys_.emplace_back(backend_, std::move(job), turn);
+}
+
 RunnerReport CellRunner::run(RunnerMode mode, std::vector<RunnerTask> tasks,
-                             const std::string& module_loading) const {
+                             const std::string& module_loading) {
   const auto started = std::chrono::steady_clock::now();
   RunnerReport report;
+  const bool had_standby = !standbys_.empty();
   while (!tasks.empty() && report.device_problem.empty() && report.cell_problem.empty()) {
     EventReader events(report);
     std::string ending;
+    std::list<Standby> taken;
+    if (!standbys_.empty()) taken.splice(taken.end(), standbys_, standbys_.begin());
     try {
-      const ProcessResult process = backend_.run(job_for(mode, tasks, module_loading));
+      const ProcessResult process = taken.empty() ? backend_.run(job_for(mode, tasks, module_loading))
+                                                  : taken.front().take_turn(job_file(mode, cell_, tasks));
       events.read(process.output);
       const std::string said(trim(last_lines(events.other_output() + process.errors, 3)));
       ending = libraries_.shareable(
@@ -139,11 +156,15 @@ RunnerReport CellRunner::run(RunnerMode mode, std::vector<RunnerTask> tasks,
     if (const auto index = events.unfinished()) report.outcomes[*index] = {.index = *index, .reason = ending};
     const auto done = [&](const RunnerTask& task) { return report.outcomes.contains(task.index); };
     const bool stuck = std::erase_if(tasks, done) == 0;
-    if (stuck && report.device_problem.empty() && report.cell_problem.empty()) report.cell_problem = ending;
+    // A standby may have died while it waited.
+    if (stuck && taken.empty() && report.device_problem.empty() && report.cell_problem.empty()) report.cell_problem = ending;
     // The next process has loaded nothing.
     for (RunnerTask& task : tasks) task.warm = false;
   }
   report.cell_problem = libraries_.shareable(report.cell_problem);
+  // The count left out the process itself.
+  report.other_processes -= static_cast<int>(expected_) - (had_standby ? 1 : 0);
+  if (mode == RunnerMode::survey) memory_ = report.memory;
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
   spdlog::debug("{}: {} of {} cases took {:.2f} s", cell_.id, name_of(mode), report.outcomes.size(),
                 report.seconds);

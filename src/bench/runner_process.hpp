@@ -1,6 +1,7 @@
 // Starts one cell's runner and reads what it reports. The runner's side is reproducer/runner/protocol.hpp.
 #pragma once
 
+#include <list>
 #include <map>
 #include <optional>
 #include <set>
@@ -9,6 +10,7 @@
 
 #include "bench/gpus.hpp"
 #include "bench/library_path.hpp"
+#include "bench/standby.hpp"
 #include "model/backend.hpp"
 #include "model/built_cell.hpp"
 #include "model/suite.hpp"
@@ -27,7 +29,7 @@ struct RunnerTask {
   Case work;
   // The key of the candidate that a survey settled on. For a survey, that of a cell with all kernels.
   std::optional<int> choice;
-  // For timing: it is long, and the tasks before it load all its kernels, so its first run counts.
+  // For timing: it is so long that its first run can count.
   bool warm = false;
   // For a survey: the algorithm that wins a tie in an exhaustive search.
   std::string preferred;
@@ -59,7 +61,14 @@ struct CaseOutcome {
   int min_clock_mhz = 0;
   int max_clock_mhz = 0;
   std::vector<std::string> notes;
+  double gpu_memory_share = 0;
   double seconds = 0;
+};
+
+// The most that one process was seen to take.
+struct MemoryUse {
+  double gpu_share = 0;
+  uint64_t host_bytes = 0;
 };
 
 struct RunnerReport {
@@ -76,6 +85,7 @@ struct RunnerReport {
   // Before the first process did any work.
   std::optional<int> utilization_percent;
   std::optional<Startup> startup;
+  MemoryUse memory;
   double seconds = 0;
 };
 
@@ -85,16 +95,36 @@ class CellRunner {
 
   // A case that ends its process fails alone: another process takes the tasks after it.
   RunnerReport run(RunnerMode mode, std::vector<RunnerTask> tasks,
-                   const std::string& module_loading = "") const;
+                   const std::string& module_loading = "");
+  MemoryUse memory_use() const { return memory_; }
+
+  // A cell gets standbys only while it has a plan for them. They run `loaders` to load the kernels.
+  struct StandbyPlan {
+    std::vector<RunnerTask> loaders;
+    // What one turn may take.
+    double turn_seconds = 0;
+  };
+  void plan_standbys(std::optional<StandbyPlan> plan) { plan_ = std::move(plan); }
+  bool lacks_standby() const { return plan_ && standbys_.empty(); }
+  // One of a group of that many. The next run() takes the oldest.
+  void add_standby(size_t group);
+  std::list<Standby>& standbys() { return standbys_; }
+  // Of all cells, so that they are not taken for someone else's processes.
+  void expect_standbys(size_t count) { expected_ = count; }
 
  private:
-  Job job_for(RunnerMode mode, const std::vector<RunnerTask>& tasks, const std::string& module_loading) const;
+  Job job_for(RunnerMode mode, const std::vector<RunnerTask>& tasks, const std::string& module_loading,
+              const fs::path& turn = {}) const;
 
   const BuiltCell& cell_;
   const Backend& backend_;
   const GpuDevice& device_;
   LibraryPath libraries_;
   TemporaryFolder scratch_;
+  MemoryUse memory_;
+  std::optional<StandbyPlan> plan_;
+  std::list<Standby> standbys_;
+  size_t expected_ = 0;
 };
 
 }  // namespace matrix::bench

@@ -17,13 +17,22 @@ namespace {
 // process after the first, or if that is more, a time for each after the second.
 constexpr double spread_share = 0.0035;
 constexpr double spread_microseconds = 0.15;
-// What one extra process may spend on narrowing such intervals, and what all of a cell's may, with their
-// starts. Long cases are steady, and the noisy ones are mostly cheap.
-constexpr double extra_process_seconds = 1.5;
+
+struct Patience {
+  // What one extra process may spend on narrowing such intervals, and what it is charged for its start.
+  double process_seconds;
+  double start_seconds;
+  // At this many times that spread, a limit of 5% could not be checked, so the cost no longer matters.
+  double undecidable_spread;
+  bool gives_up;
+};
+// Long cases are steady, the noisy ones are mostly cheap, and few verdicts change after the fifth process.
+constexpr Patience with_suite{0.6, 0.9, 6, true};
+// A project's benchmark is all that there is, so nothing else waits for it.
+constexpr Patience with_benchmark{1.5, 0.4, 3, false};
+// For all of a cell's extra processes. That makes two for a suite.
 constexpr double extra_seconds = 3;
-constexpr double start_seconds = 0.4;
-// At this many times that spread, a limit of 5% could not be checked, so the cost no longer matters.
-constexpr double undecidable_spread = 3;
+constexpr int likely_extra_processes = 2;
 // Where the typical process is this far from the median, nine would not be enough either.
 constexpr double hopeless_scatter = 0.02;
 
@@ -48,11 +57,11 @@ Disagreement disagreement_in(const CaseResult& result) {
   return {(most - least) / allowed, median(times)};
 }
 
-// The parts whose processes disagree in any cell: all that disagree widely, and the cheapest of the rest,
-// which use up `seconds_left`.
+// The parts whose processes disagree in any cell: all that disagree widely unless they are hopeless, and the
+// cheapest of the rest, which use up `seconds_left`.
 std::vector<size_t> worth_another_process(const std::vector<size_t>& parts,
                                           const std::vector<std::unique_ptr<CellTimer>>& timers,
-                                          bool gives_up, double& seconds_left) {
+                                          const Patience& patience, double& seconds_left) {
   std::vector<size_t> chosen;
   std::multimap<double, size_t> by_cost;
   for (const size_t part : parts) {
@@ -68,22 +77,31 @@ std::vector<size_t> worth_another_process(const std::vector<size_t>& parts,
       }
     }
     if (spread <= 1) continue;
-    if (spread > undecidable_spread && !(gives_up && median(scatters) > hopeless_scatter)) {
-      chosen.push_back(part);
-    } else {
+    if (spread <= patience.undecidable_spread) {
       by_cost.emplace(seconds, part);
+    } else if (!patience.gives_up || median(scatters) <= hopeless_scatter) {
+      chosen.push_back(part);
     }
   }
-  const double allowed = std::min(extra_process_seconds, seconds_left - start_seconds);
+  const double allowed = std::min(patience.process_seconds, seconds_left - patience.start_seconds);
   double spent = 0;
   for (const auto& [seconds, part] : by_cost) {
     if (spent + seconds > allowed) break;
     spent += seconds;
     chosen.push_back(part);
   }
-  seconds_left -= start_seconds + spent;
+  seconds_left -= patience.start_seconds + spent;
   std::ranges::sort(chosen);
   return chosen;
+}
+
+// So that no cell is always the later one.
+std::vector<size_t> back_and_forth(size_t cells, int rounds) {
+  std::vector<size_t> order;
+  for (int round = 0; round < rounds; ++round) {
+    for (size_t turn = 0; turn < cells; ++turn) order.push_back(round % 2 == 0 ? turn : cells - 1 - turn);
+  }
+  return order;
 }
 
 void measure_each_loading(CellTimer& timer) {
@@ -106,31 +124,30 @@ std::vector<CellBench> finish_all(const std::vector<std::unique_ptr<CellTimer>>&
 }  // namespace
 
 std::vector<CellBench> take_turns(const std::vector<std::unique_ptr<CellTimer>>& timers, size_t parts,
-                                  int startup_rounds, const BenchOptions& options) {
+                                  int startup_rounds, const BenchOptions& options, const Foresight& tell) {
   const int rounds = options.processes + options.extra_processes;
   if (!options.startup) startup_rounds = 0;
   Progress progress("Timing", timers.size() * (rounds + startup_rounds), Progress::Unit::items);
-  const auto go_round = [&](int round, const auto& action) {
-    // Back and forth, so that no cell is always the later one.
-    for (size_t turn = 0; turn < timers.size(); ++turn) {
-      action(*timers[round % 2 == 0 ? turn : timers.size() - 1 - turn]);
-      progress.advance();
-    }
-  };
+  const std::vector<size_t> order = back_and_forth(timers.size(), std::max(rounds, startup_rounds));
+  const size_t likely_turns = timers.size() * std::min(rounds, options.processes + likely_extra_processes);
   std::vector<size_t> wanted(parts);
   std::iota(wanted.begin(), wanted.end(), size_t{0});
   int done = 0;
   double seconds_left = extra_seconds;
-  // A suite's other cases do not wait for a hopeless one. A project's benchmark is all that there is.
-  const bool gives_up = parts > 1;
+  const Patience& patience = parts > 1 ? with_suite : with_benchmark;
   try {
     for (; done < rounds; ++done) {
-      if (done >= options.processes) wanted = worth_another_process(wanted, timers, gives_up, seconds_left);
-      go_round(done, [&](CellTimer& timer) {
-        if (!wanted.empty()) timer.time(wanted);
-      });
+      if (done >= options.processes) wanted = worth_another_process(wanted, timers, patience, seconds_left);
+      const size_t end = (done + 1) * timers.size();
+      for (size_t turn = end - timers.size(); turn < end; ++turn, progress.advance()) {
+        if (wanted.empty()) continue;
+        if (tell) tell(std::span(order).first(std::max(end, likely_turns)).subspan(turn));
+        timers[order[turn]]->time(wanted);
+      }
     }
-    for (int round = 0; round < startup_rounds; ++round) go_round(round, measure_each_loading);
+    if (tell) tell({});
+    for (size_t turn = 0; turn < startup_rounds * timers.size(); ++turn, progress.advance())
+      measure_each_loading(*timers[order[turn]]);
   } catch (const Interrupted&) {
     if (done == 0) throw;
     std::vector<CellBench> kept = finish_all(timers);

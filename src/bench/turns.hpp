@@ -3,6 +3,7 @@
 // alike.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 
@@ -27,8 +28,11 @@ class CellTimer {
   virtual CellBench finish() = 0;
 };
 
+// Is told the places of the timers that are likely to go next, before each turn; and none after the last.
+using Foresight = std::function<void(std::span<const size_t>)>;
+
 // Returns one entry for each timer, in order.
 std::vector<CellBench> take_turns(const std::vector<std::unique_ptr<CellTimer>>& timers, size_t parts,
-                                  int startup_rounds, const BenchOptions& options);
+                                  int startup_rounds, const BenchOptions& options, const Foresight& tell = {});
 
 }  // namespace matrix::bench

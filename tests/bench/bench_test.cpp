@@ -1,6 +1,8 @@
 #include "bench/bench.hpp"
 
+#include <atomic>
 #include <cstdlib>
+#include <mutex>
 #include <random>
 
 #include "bench/fake_gpu/behaviour.hpp"
@@ -102,12 +104,12 @@ class Bench : public ::testing::Test {
   TemporaryFolder folder;
   WatchedBackend backend;
   GpuDevice device{"GPU-fake", {.name = "Fake", .driver = "580.65.06"}};
-  BenchOptions options{.processes = 1, .extra_processes = 0, .startup = false};
+  BenchOptions options{.processes = 1, .extra_processes = 0, .startup = false, .together = 1};
 };
 
 TEST_F(Bench, CellsTakeTurnsAndKeepEachProcessApart) {
   const auto cells =
-      bench_suite({cell("a"), cell("b")}, suite_of({conv, gemm(8)}), backend, device, {.processes = 3});
+      bench_suite({cell("a"), cell("b")}, suite_of({conv, gemm(8)}), backend, device, {.processes = 3, .together = 1});
   EXPECT_THAT(backend.turns,
               ElementsAre("survey a", "survey b", "time a", "time b", "time b", "time a", "time a", "time b",
                           "startup a", "startup a", "startup b", "startup b"));
@@ -123,7 +125,7 @@ TEST_F(Bench, CellsTakeTurnsAndKeepEachProcessApart) {
 }
 
 TEST_F(Bench, OnlyCasesWhoseProcessesDisagreeGetMore) {
-  options = {.processes = 3, .extra_processes = 2, .startup = false};
+  options = {.processes = 3, .extra_processes = 2, .startup = false, .together = 1};
   backend.after = [&](ProcessResult& result) {
     if (backend.turns.size() == 2) result.output = replace_all(result.output, "100.0", "110.0");
   };
@@ -133,7 +135,7 @@ TEST_F(Bench, OnlyCasesWhoseProcessesDisagreeGetMore) {
 }
 
 TEST_F(Bench, ExtraProcessesEndWhenTheIntervalIsNarrowOrTheCaseIsCostly) {
-  options = {.processes = 3, .startup = false};
+  options = {.processes = 3, .startup = false, .together = 1};
   const auto processes_with = [&](const std::string& id, const char* seconds, const char* outlier = "101.2") {
     backend.turns.clear();
     backend.after = [&](ProcessResult& result) {
@@ -150,7 +152,7 @@ TEST_F(Bench, ExtraProcessesEndWhenTheIntervalIsNarrowOrTheCaseIsCostly) {
 }
 
 TEST_F(Bench, ACostlyCaseThatNoProcessesWouldSettleGetsNoMore) {
-  options = {.processes = 3, .startup = false};
+  options = {.processes = 3, .startup = false, .together = 1};
   backend.after = [&](ProcessResult& result) {
     result.output = replace_all(result.output, "100.0", std::to_string(100 + 10 * backend.turns.size()));
     result.output = replace_all(result.output, R"("seconds":)", R"("seconds":20,"was":)");
@@ -164,7 +166,7 @@ TEST_F(Bench, EachSampleOfAShortCaseMeetsTheSlowLaunchAsOften) {
 }
 
 TEST_F(Bench, WhatTheCostOfALaunchExplainsNeedsNoMoreProcesses) {
-  options = {.processes = 3, .startup = false};
+  options = {.processes = 3, .startup = false, .together = 1};
   backend.before = [&](Job& job) {
     if (backend.turns.size() == 3) job.command.environment["FAKE_LAUNCH_US"] = "0.5";
   };
@@ -173,16 +175,101 @@ TEST_F(Bench, WhatTheCostOfALaunchExplainsNeedsNoMoreProcesses) {
   EXPECT_THAT(found.launch_us, ElementsAre(7, 7.5, 7));
 }
 
-TEST_F(Bench, OnlyALongCaseWhoseKernelsAreLoadedGoesWithoutAWarmUp) {
+TEST_F(Bench, ALongCaseGoesLastAndNeedsNoWarmUpUnlessItLoadsAKernel) {
   const std::string long_case = "op: gemm, m: 60000, n: 1, k: 1";
-  std::vector<bool> warm;
+  const ScopedVariable loading("FAKE_LOADING_US", "900");
+  std::vector<int> order;
   backend.before = [&](Job& job) {
     const Json file = read_json(job.command.arguments.at(1));
-    warm.clear();
-    for (const Json& task : file["tasks"]) warm.push_back(task["warm"].get<bool>());
+    order.clear();
+    for (const Json& task : file["tasks"]) order.push_back(task["index"].get<int>());
+    job.command.environment["FAKE_LAUNCH_LOG"] = folder / "launches";
+    write_file(folder / "launches", "");
   };
-  EXPECT_THAT(run(cell("a"), {long_case, gemm(8), long_case}).run.cases.at(2).median_us, Optional(60000));
-  EXPECT_THAT(warm, ElementsAre(false, false, true));
+  const auto long_runs = [&] { return std::ranges::count(split(read_file(folder / "launches"), '\n'), "60000"); };
+  EXPECT_THAT(run(cell("a"), {long_case, gemm(8)}).run.cases.at(0).median_us, Optional(60000));
+  EXPECT_THAT(order, ElementsAre(1, 0));
+  EXPECT_EQ(long_runs(), 1);
+  EXPECT_THAT(run(cell("b"), {long_case}).run.cases.at(0).median_us, Optional(60000));
+  EXPECT_EQ(long_runs(), 2);
+}
+
+// Runners start together here, so the backend notes what happens under a lock.
+class Standbys : public Bench {
+ protected:
+  class Log final : public Backend {
+   public:
+    std::string name() const override { return "host"; }
+    std::string image() const override { return ""; }
+    ProcessResult run(const Job& job) const override {
+      const Json file = read_json(job.command.arguments.at(1));
+      const bool standby = !file["turn"].get<std::string>().empty();
+      const std::string id = fs::path(file["payload"].get<std::string>()).parent_path().filename();
+      Job watched = job;
+      bool began = false;
+      watched.command.on_line = [&](std::string_view line) {
+        if (contains(line, R"({"ready")")) note("ready");
+        if (contains(line, R"({"begin")") && !std::exchange(began, true))
+          note(fmt::format("{} {}", standby ? "standby" : file["mode"].get<std::string>(), id));
+        if (job.command.on_line) job.command.on_line(line);
+      };
+      if (standby && change) change(watched, started++);
+      return HostBackend().run(watched);
+    }
+
+    mutable std::vector<std::string> events;
+    std::function<void(Job&, int)> change;
+
+   private:
+    void note(std::string event) const {
+      const std::scoped_lock lock(mutex);
+      events.push_back(std::move(event));
+    }
+
+    mutable std::mutex mutex;
+    mutable std::atomic<int> started = 0;
+  };
+
+  // The events after the two surveys.
+  std::vector<std::string> timed(size_t together) {
+    const auto cells = bench_suite({cell("a"), cell("b")}, suite_of({conv, gemm(8)}), log, device,
+                                   {.processes = 2, .extra_processes = 1, .startup = false, .together = together});
+    for (const CellBench& each : cells) {
+      EXPECT_EQ(each.failure, "");
+      EXPECT_THAT(process_times(each.run.cases.at(0)), ElementsAre(100, 100));
+    }
+    return {log.events.begin() + 2, log.events.end()};
+  }
+
+  Log log;
+};
+
+TEST_F(Standbys, NoneLoadsWhileAnotherIsTimed) {
+  EXPECT_THAT(timed(3), ElementsAre("ready", "ready", "ready", "standby a", "standby b", "standby b", "ready",
+                                    "ready", "ready", "standby a"));
+}
+
+TEST_F(Standbys, IfOneCannotStartEachRunnerStartsInItsTurn) {
+  log.change = [](Job& job, int number) {
+    if (number == 1) job.gpu = "GPU-taken";
+  };
+  EXPECT_THAT(timed(2), ElementsAre("ready", "time a", "time b", "time b", "time a"));
+}
+
+TEST_F(Standbys, OneThatDiesWhileItWaitsIsReplaced) {
+  log.change = [](Job& job, int /*number*/) {
+    const std::string ready = R"(echo '@matrix {"ready":true}'; flock "${0/job-/turn-}" true; exit 9)";
+    job.command.arguments = {"bash", "-c", ready, job.command.arguments.at(1)};
+  };
+  std::vector<std::string> events = timed(6);
+  std::erase(events, "ready");
+  EXPECT_THAT(events, ElementsAre("time a", "time b", "time b", "time a"));
+}
+
+// The convolution's workspace takes a sixth of the GPU's memory.
+TEST_F(Standbys, NoMoreStartThanTheMemoryAllows) {
+  EXPECT_THAT(timed(6), ElementsAre("ready", "ready", "ready", "ready", "standby a", "standby b", "standby b",
+                                    "standby a"));
 }
 
 TEST_F(Bench, ACellKeepsTheFullCellsWinnerIfItRunsTheSameKernels) {
@@ -338,7 +425,7 @@ TEST_F(Bench, AnInterruptKeepsTheFinishedProcesses) {
   };
   std::vector<CellBench> kept;
   try {
-    bench_suite({cell("a"), cell("b")}, suite_of({gemm(8)}), backend, device, {.processes = 3});
+    bench_suite({cell("a"), cell("b")}, suite_of({gemm(8)}), backend, device, {.processes = 3, .together = 1});
   } catch (const TimingInterrupted& interrupted) {
     kept = interrupted.cells;
   }

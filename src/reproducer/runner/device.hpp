@@ -42,18 +42,22 @@ inline DeviceMemory try_to_allocate(size_t bytes) {
   return DeviceMemory(memory);
 }
 
-inline size_t free_device_bytes() {
+struct DeviceBytes {
   size_t free = 0;
   size_t total = 0;
-  check(cudaMemGetInfo(&free, &total), "reading the free GPU memory");
-  return free;
+};
+
+inline DeviceBytes device_bytes() {
+  DeviceBytes bytes;
+  check(cudaMemGetInfo(&bytes.free, &bytes.total), "reading the free GPU memory");
+  return bytes;
 }
 
 inline DeviceMemory allocate(size_t bytes) {
   DeviceMemory memory = try_to_allocate(bytes);
   if (!memory) {
     throw Failure("out of GPU memory: " + std::to_string(bytes / 1000000) + " MB more are needed, and " +
-                  std::to_string(free_device_bytes() / 1000000) + " MB are free");
+                  std::to_string(device_bytes().free / 1000000) + " MB are free");
   }
   return memory;
 }

@@ -126,40 +126,55 @@ void time_cases(const std::vector<Task>& tasks, const Instruments& instruments) 
   }
 }
 
-void run_cases(const Job& job) {
-  const Monitor monitor(pci_bus_id());
-  const int utilization = monitor.utilization_percent();
-  auto loading = std::async(std::launch::async, load_payload, job.payload);
-  cudaStream_t stream = create_stream();
-  Timer timer(stream, monitor);
-  timer.wake_gpu();
-  const PayloadTable& payload = loading.get();
-  report(libraries_so_far());
-  const auto report_device = [&] {
-    report(DeviceState{architecture(), std::max(monitor.processes() - 1, 0), utilization});
-  };
-  report_device();
-  if (!monitor.available()) report_warning("NVML is missing, so throttling and other processes go unnoticed");
-  Patterns patterns;
-  const Instruments instruments{payload, stream, timer, patterns};
-  if (job.mode == Mode::time) {
-    time_cases(job.tasks, instruments);
-  } else {
-    References references(job.tasks, patterns);
-    Tracer tracer(job.cupti);
-    for (const Task& task : job.tasks) {
-      attempt(task, [&](Outcome& out) { survey_case(task, instruments, tracer, references, out); });
-    }
-    if (!tracer.problem().empty()) report_warning("kernel names are missing: " + tracer.problem());
-  }
-  report_device();
-}
-
 uint64_t resident_bytes() {
   uint64_t total_pages = 0;
   uint64_t resident_pages = 0;
   std::ifstream("/proc/self/statm") >> total_pages >> resident_pages;
   return resident_pages * sysconf(_SC_PAGESIZE);
+}
+
+// What fails here ends the process, and matrix times the cell in another.
+std::vector<Task> stand_by(const Job& job, const Instruments& instruments) {
+  for (const Task& task : job.tasks) {
+    const Watchdog watchdog(task);
+    load_kernels(task, instruments);
+  }
+  return await_tasks(job.turn);
+}
+
+void run_cases(const Job& job) {
+  const Monitor monitor(pci_bus_id());
+  const int utilization = monitor.utilization_percent();
+  Patterns patterns;
+  // Creating the context leaves a core idle.
+  auto loading = std::async(std::launch::async, [&]() -> const PayloadTable& {
+    const PayloadTable& payload = load_payload(job.payload);
+    for (const Task& task : job.tasks) patterns.inputs(task.problem);
+    return payload;
+  });
+  cudaStream_t stream = create_stream();
+  Timer timer(stream, monitor);
+  const Instruments instruments{loading.get(), stream, timer, patterns};
+  const std::vector<Task> tasks = job.turn.empty() ? job.tasks : stand_by(job, instruments);
+  if (tasks.empty()) return;
+  timer.wake_gpu();
+  report(libraries_so_far());
+  const auto report_device = [&] {
+    report(DeviceState{architecture(), std::max(monitor.processes() - 1, 0), utilization, resident_bytes()});
+  };
+  report_device();
+  if (!monitor.available()) report_warning("NVML is missing, so throttling and other processes go unnoticed");
+  if (job.mode == Mode::time) {
+    time_cases(tasks, instruments);
+  } else {
+    References references(tasks, patterns);
+    Tracer tracer(job.cupti);
+    for (const Task& task : tasks) {
+      attempt(task, [&](Outcome& out) { survey_case(task, instruments, tracer, references, out); });
+    }
+    if (!tracer.problem().empty()) report_warning("kernel names are missing: " + tracer.problem());
+  }
+  report_device();
 }
 
 // What the libraries add to a process that already has its CUDA context, which no build choice changes.
@@ -170,7 +185,7 @@ void run_startup(const Job& job) {
   Patterns patterns;
   for (const Task& task : job.tasks) patterns.inputs(task.problem);
   const uint64_t host_before = resident_bytes();
-  const uint64_t free_before = free_device_bytes();
+  const uint64_t free_before = device_bytes().free;
   StartupCost cost;
   const Stopwatch watch;
   const Instruments instruments{load_payload(job.payload), stream, timer, patterns};
@@ -179,7 +194,7 @@ void run_startup(const Job& job) {
     attempt(task, [&](Outcome& out) { run_case_once(task, instruments, out); });
   cost.first_call_ms = watch.seconds() * 1000 - cost.load_ms;
   cost.host_memory_bytes = std::max(resident_bytes(), host_before) - host_before;
-  cost.gpu_memory_bytes = free_before - std::min<uint64_t>(free_device_bytes(), free_before);
+  cost.gpu_memory_bytes = free_before - std::min<uint64_t>(device_bytes().free, free_before);
   report(cost);
 }
 

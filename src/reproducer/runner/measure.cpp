@@ -23,8 +23,8 @@ constexpr double kernel_noise_us = 5;
 // A shorter run needs a few more before its time is steady.
 constexpr double unsettled_us = 1'000;
 constexpr double unsettled_with_launches_us = 50'000;
-// Kernels are loaded as they are launched, so a first run with this little launching in it is a fair sample.
-constexpr double negligible_share = 0.005;
+// Kernels are loaded as they are launched. A first run that is all launched within this hold is a fair sample.
+constexpr double first_hold_seconds = 0.004;
 
 // An RNN launches thousands of small kernels, and what that costs is part of its speed.
 Launch launch_of(Workload& workload) {
@@ -36,7 +36,7 @@ DeviceMemory take_ballast(const Task& task) {
   if (!task.free_memory) return nullptr;
   // The last few pages that the driver calls free cannot always be had.
   constexpr size_t page = 2 << 20;
-  for (size_t free = free_device_bytes(), spare = 0; free > *task.free_memory + spare + page; spare += page) {
+  for (size_t free = device_bytes().free, spare = 0; free > *task.free_memory + spare + page; spare += page) {
     if (DeviceMemory ballast = try_to_allocate((free - *task.free_memory - spare) / page * page))
       return ballast;
     if (spare > 32 * page) throw Failure("the GPU's memory could not be filled to the case's free_memory");
@@ -103,7 +103,7 @@ class Chooser {
     if (!capped && workload_.allocate_workspace(algorithm.workspace_bytes)) return true;
     if (!passed_over_) {
       passed_over_ = {algorithm.name, algorithm.workspace_bytes,
-                      capped ? *task_.workspace_limit : free_device_bytes()};
+                      capped ? *task_.workspace_limit : device_bytes().free};
     }
     return false;
   }
@@ -190,16 +190,6 @@ bool keeps_winner(const Task& task, Workload& workload, Timer& timer, Tracer& tr
   return outcome.kernels.size() == task.known_kernels_us.size() && spare_us > 0;
 }
 
-// Loads the kernels that each step launches.
-void run_a_few_steps(const Task& task, const Instruments& instruments) {
-  Problem few = task.problem;
-  few.rnn.sequence = std::min(few.rnn.sequence, 16);
-  Workload workload(instruments.payload, few, instruments.stream, instruments.patterns);
-  Outcome unused;
-  settle_on(task.choice.value_or(0), workload, unused);
-  workload.run();
-}
-
 WarmUp warm_up(const Task& task, Launch& launch, Timer& timer) {
   double launching_us = 0;
   const auto enqueue = [&] {
@@ -207,10 +197,9 @@ WarmUp warm_up(const Task& task, Launch& launch, Timer& timer) {
     launch.enqueue();
     launching_us = watch.seconds() * 1e6;
   };
-  Launch first{enqueue, /*gated=*/false};
+  Launch first{enqueue, task.warm && launch.gated, first_hold_seconds};
   double microseconds = timer.time_once(first);
-  if (task.warm || (microseconds > long_run_us && launching_us < negligible_share * microseconds))
-    return {microseconds, /*counts=*/true};
+  if (task.warm && first.gated == launch.gated) return {microseconds, /*counts=*/true};
   const bool unsettled =
       launch.gated ? microseconds - launching_us < unsettled_us : microseconds < unsettled_with_launches_us;
   const Stopwatch watch;
@@ -236,11 +225,23 @@ void survey_case(const Task& task, const Instruments& instruments, Tracer& trace
     settle_on(outcome.choice, workload, outcome);
     run_traced(workload, instruments.timer, tracer, outcome);
   }
+  const DeviceBytes bytes = device_bytes();
+  outcome.gpu_memory_share = 1 - static_cast<double>(bytes.free) / static_cast<double>(bytes.total);
   verify(workload, references, outcome);
 }
 
+void load_kernels(const Task& task, const Instruments& instruments) {
+  // An RNN launches the same kernels in each step.
+  Problem few = task.problem;
+  few.rnn.sequence = std::min(few.rnn.sequence, 16);
+  Workload workload(instruments.payload, few, instruments.stream, instruments.patterns);
+  Outcome unused;
+  settle_on(task.choice.value_or(0), workload, unused);
+  workload.run();
+}
+
 void time_case(const Task& task, const Instruments& instruments, Outcome& outcome) {
-  if (task.warm && is_recurrent(task.problem.op)) run_a_few_steps(task, instruments);
+  if (task.warm && is_recurrent(task.problem.op)) load_kernels(task, instruments);
   Workload workload(instruments.payload, task.problem, instruments.stream, instruments.patterns);
   settle_on(task.choice.value_or(0), workload, outcome);
   Launch launch = launch_of(workload);

@@ -37,7 +37,7 @@ ClockReading Monitor::clock() const {
   unsigned long long reasons = 0;
   if (mhz < throttled_below * max_clock_mhz_)
     call("nvmlDeviceGetCurrentClocksThrottleReasons", device_, &reasons);
-  return {static_cast<int>(mhz), (reasons & throttle_reasons) != 0};
+  return {static_cast<int>(mhz), (reasons & throttle_reasons) != 0, mhz == max_clock_mhz_};
 }
 
 int Monitor::processes() const {

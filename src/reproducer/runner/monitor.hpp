@@ -7,6 +7,7 @@ namespace reproducer {
 struct ClockReading {
   int sm_mhz = 0;
   bool throttled = false;
+  bool at_top = false;
 };
 
 // Reads the GPU's state through NVML, and never changes it. Without NVML every reading is zero.

@@ -6,6 +6,10 @@
 #include <fstream>
 #include <stdexcept>
 
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
 #include <nlohmann/json.hpp>
 
 #include "runner/reference.hpp"
@@ -167,8 +171,16 @@ Job read_job(const std::string& file) {
   job.mode = named<Mode>(json.at("mode"), {"survey", "time", "startup"});
   job.payload = json.at("payload").get<std::string>();
   job.cupti = json.at("cupti").get<std::string>();
+  job.turn = json.value("turn", "");
   for (const Json& task : json.at("tasks")) job.tasks.push_back(read_task(task));
   return job;
+}
+
+std::vector<Task> await_tasks(const std::string& turn) {
+  const int file = open(turn.c_str(), O_RDONLY | O_CLOEXEC);
+  print("ready", true);
+  if (file < 0 || flock(file, LOCK_SH) != 0 || lseek(file, 0, SEEK_END) <= 0) return {};
+  return read_job(turn).tasks;
 }
 
 void report(const Outcome& outcome) {
@@ -189,6 +201,7 @@ void report(const Outcome& outcome) {
   json["tried_us"] = outcome.tried_us;
   json["seconds"] = outcome.seconds;
   json["notes"] = outcome.notes;
+  json["gpu_memory_share"] = outcome.gpu_memory_share;
   json["gated"] = outcome.gated;
   if (outcome.compile_ms > 0) json["compile_ms"] = outcome.compile_ms;
   if (outcome.error_share) json["error_share"] = *outcome.error_share;
@@ -212,7 +225,8 @@ void report(const Libraries& libraries) {
 void report(const DeviceState& state) {
   print("device", {{"sm", state.sm},
                    {"other_processes", state.other_processes},
-                   {"utilization_percent", state.utilization_percent}});
+                   {"utilization_percent", state.utilization_percent},
+                   {"resident_bytes", state.resident_bytes}});
 }
 
 void report(const StartupCost& cost) {

@@ -21,7 +21,7 @@ struct Task {
   Problem problem;
   // The key of the candidate that a survey settled on: this cell's, or that of a cell with all kernels.
   std::optional<int> choice;
-  // Whether the case is so long, and its kernels so surely loaded, that its first run counts.
+  // Whether the case is so long that its first run can count.
   bool warm = false;
   // The algorithm that wins a tie in an exhaustive search.
   std::string preferred;
@@ -38,6 +38,9 @@ struct Job {
   Mode mode = Mode::survey;
   std::string payload;
   std::string cupti;
+  // For a runner that starts ahead of its turn: a file that is locked until then, and then holds the job to
+  // time, or nothing. This job's tasks only load the kernels.
+  std::string turn;
   std::vector<Task> tasks;
 };
 
@@ -78,6 +81,8 @@ struct Outcome {
   // Whether the CPU's launching stayed out of the samples.
   bool gated = false;
   std::vector<std::string> notes;
+  // Of the GPU's memory, what was in use while the survey ran the chosen algorithm.
+  double gpu_memory_share = 0;
   // All that the case cost this process.
   double seconds = 0;
 };
@@ -95,6 +100,7 @@ struct DeviceState {
   int other_processes = 0;
   // Before this process did any work.
   int utilization_percent = 0;
+  uint64_t resident_bytes = 0;
 };
 
 struct StartupCost {
@@ -105,6 +111,8 @@ struct StartupCost {
 };
 
 Job read_job(const std::string& file);
+// Reports that the runner is ready, and waits for its turn. No tasks if it gets none.
+std::vector<Task> await_tasks(const std::string& turn);
 
 // Safe to call from any thread.
 void report(const Outcome& outcome);

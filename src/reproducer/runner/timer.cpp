@@ -16,11 +16,12 @@
 namespace reproducer {
 namespace {
 
-constexpr double longest_hold_seconds = 0.25;
 constexpr size_t fewest_samples = 3;
 constexpr size_t most_samples = 12;
 // Beyond this, time is better spent on another process than on more samples in this one.
 constexpr double sampling_seconds = 0.004;
+// More samples would not move the median of ones that lie this close.
+constexpr double agreement = 1.01;
 // Runs that take this long together are steady enough, however few they are. The CPU is less steady than the
 // GPU.
 constexpr double steady_us = 5'000;
@@ -37,7 +38,8 @@ bool enough(const std::vector<double>& samples, double seconds, const Launch& la
     return std::accumulate(samples.begin(), samples.end(), 0.0) >
            (launch.gated ? steady_us : steady_with_launches_us);
   }
-  return seconds > sampling_seconds || samples.size() >= most_samples;
+  const auto [least, most] = std::minmax_element(samples.begin(), samples.end());
+  return *most < *least * agreement || seconds > sampling_seconds || samples.size() >= most_samples;
 }
 
 void note_clock(Samples& samples, int mhz) {
@@ -62,7 +64,7 @@ Timer::Timer(cudaStream_t stream, const Monitor& monitor) : stream_(stream), mon
 }
 
 void Timer::wake_gpu() {
-  for (const Stopwatch watch; watch.seconds() < 0.05;) {
+  for (const Stopwatch watch; watch.seconds() < 0.05 && !monitor_.clock().at_top;) {
     check(cudaMemsetAsync(flush_.get(), 0, flush_bytes_, stream_), "waking the GPU");
     check(cudaStreamSynchronize(stream_), "waking the GPU");
   }
@@ -71,7 +73,7 @@ void Timer::wake_gpu() {
 void CUDART_CB Timer::hold_stream(void* timer) {
   Timer& self = *static_cast<Timer*>(timer);
   for (const Stopwatch watch; !self.released_; std::this_thread::yield()) {
-    if (watch.seconds() > longest_hold_seconds) {
+    if (watch.seconds() > self.hold_seconds_) {
       self.gave_up_ = true;
       return;
     }
@@ -80,6 +82,7 @@ void CUDART_CB Timer::hold_stream(void* timer) {
 
 double Timer::time_once(Launch& launch) {
   released_ = gave_up_ = false;
+  hold_seconds_ = launch.hold_seconds;
   if (launch.gated) check(cudaLaunchHostFunc(stream_, hold_stream, this), "holding the stream");
   try {
     check(cudaMemsetAsync(flush_.get(), 0, flush_bytes_, stream_), "flushing the L2 cache");

@@ -13,6 +13,8 @@ struct Launch {
   std::function<void()> enqueue;
   // Whether the stream is held back until all is enqueued. Cleared if the work turns out to wait for the GPU.
   bool gated = true;
+  // How long the stream is held at most.
+  double hold_seconds = 0.25;
 };
 
 // The last run before the samples.
@@ -30,7 +32,7 @@ class Timer {
 
   // Brings an idle GPU up to its working clock.
   void wake_gpu();
-  // One run from a cold L2 cache, in microseconds. Gated work must have run before.
+  // One run from a cold L2 cache, in microseconds. Loading a kernel may wait for the GPU, and so end the hold.
   double time_once(Launch& launch);
   Samples sample(Launch& launch, const WarmUp& warm_up);
   // Samples of what one of a row of tiny fills takes, which no library has a part in.
@@ -46,6 +48,7 @@ class Timer {
   cudaEvent_t stopped_ = nullptr;
   size_t flush_bytes_ = 0;
   DeviceMemory flush_;
+  std::atomic<double> hold_seconds_ = 0;
   std::atomic<bool> released_ = false;
   std::atomic<bool> gave_up_ = false;
 };

@@ -29,5 +29,6 @@ constexpr double compile_seconds = 0.25;
 }  // namespace fake_gpu
 
 // Moves the clock that events read, and shows in a trace. Each launch takes $FAKE_LAUNCH_US longer, and every
-// fourth $FAKE_FOURTH_LAUNCH_US too. $FAKE_KERNEL_PREFIX goes before the name.
+// fourth $FAKE_FOURTH_LAUNCH_US too. $FAKE_KERNEL_PREFIX goes before the name. A kernel's first launch takes
+// $FAKE_LOADING_US more. Each time is added to the file $FAKE_LAUNCH_LOG.
 extern "C" void fake_gpu_launch(const char* kernel, double microseconds);

@@ -1,6 +1,8 @@
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
 #include <map>
+#include <set>
 #include <string_view>
 
 #include "behaviour.hpp"
@@ -13,6 +15,8 @@ double clock_microseconds = 0;
 size_t used_bytes = 0;
 std::map<void*, size_t> allocations;
 
+std::function<void()> hold;
+std::set<std::string> loaded;
 size_t launches = 0;
 std::vector<reproducer::KernelTime> launched;
 
@@ -29,6 +33,12 @@ void spend(double microseconds) {
 }  // namespace
 
 void fake_gpu_launch(const char* kernel, double microseconds) {
+  // Loading waits for the GPU, and so for a hold on the stream to end.
+  if (const double loading = std::stod(variable("FAKE_LOADING_US", "0")); loading > 0 && loaded.insert(kernel).second) {
+    if (hold) hold();
+    clock_microseconds += loading;
+  }
+  if (const char* log = std::getenv("FAKE_LAUNCH_LOG")) std::ofstream(log, std::ios::app) << microseconds << '\n';
   spend(microseconds);
   launched = {{variable("FAKE_KERNEL_PREFIX", "") + kernel, 1, microseconds}};
 }
@@ -128,10 +138,12 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t*, unsigned) {
 cudaError_t cudaStreamSynchronize(cudaStream_t) {
   return cudaSuccess;
 }
-cudaError_t cudaLaunchHostFunc(cudaStream_t, void (*)(void*), void*) {
+cudaError_t cudaLaunchHostFunc(cudaStream_t, void (*function)(void*), void* argument) {
+  hold = [=] { function(argument); };
   return cudaSuccess;
 }
 cudaError_t cudaEventSynchronize(cudaEvent_t) {
+  hold = nullptr;
   return cudaSuccess;
 }
 // NOLINTEND(readability-identifier-naming, misc-unused-parameters)
