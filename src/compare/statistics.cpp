@@ -16,10 +16,14 @@
 
 #include <boost/math/distributions/students_t.hpp>
 
+#include "support/strings.hpp"
+
 namespace matrix::compare {
 namespace {
 
-constexpr double margin = 1.01;
+// An RNN's time includes the CPU's launching, whose speed differs this much between a machine's cores and
+// moments. A few processes can all meet the same speed by chance, so their spread does not show it.
+constexpr double margin_with_launches = 1.1;
 constexpr double bound_confidence = 0.95;
 
 // Boost's default of long double takes most of the time of comparing a fleet's results.
@@ -61,7 +65,7 @@ double half_width(const Estimate& one, const Estimate& other, double probability
   return quantile(StudentsT(freedom), probability) * std::sqrt(variance);
 }
 
-Verdict verdict_of(const Comparison& comparison, double floor) {
+Verdict verdict_of(const Comparison& comparison, double floor, double margin) {
   const double change = std::max(margin, floor);
   if (comparison.low > change) return Verdict::slower;
   if (comparison.high < 1 / change) return Verdict::faster;
@@ -89,8 +93,14 @@ std::vector<double> sum_by_process(const CaseList& cases, double (*term)(double)
 
 }  // namespace
 
+double margin_of(const CaseList& cases) {
+  // Results name no operation, but only an RNN's description has a hidden size.
+  const auto is_rnn = [](const CaseResult* result) { return contains(result->description, ", hidden "); };
+  return std::ranges::all_of(cases, is_rnn) ? margin_with_launches : usual_margin;
+}
+
 TimeChange time_change(const std::vector<double>& times, const std::vector<double>& baseline_times,
-                       double noise_floor) {
+                       double noise_floor, double margin) {
   if (!usable(times) || !usable(baseline_times)) return {};
   if (std::min(times.size(), baseline_times.size()) < fewest_processes) {
     return {{.ratio = median(times) / median(baseline_times),
@@ -104,14 +114,14 @@ TimeChange time_change(const std::vector<double>& times, const std::vector<doubl
   Comparison comparison{.ratio = std::exp(difference),
                         .low = std::exp(difference - reach),
                         .high = std::exp(difference + reach)};
-  comparison.verdict = verdict_of(comparison, 1 + noise_floor / std::exp(baseline.mean));
+  comparison.verdict = verdict_of(comparison, 1 + noise_floor / std::exp(baseline.mean), margin);
   return {comparison, std::exp(difference + half_width(own, baseline, bound_confidence))};
 }
 
 // The correction is a model, so it never makes a case `slower` or `faster`.
 TimeChange time_change(const CaseResult& result, const CaseResult& baseline) {
   const double floor = noise_floor_of(result.description);
-  const TimeChange measured = time_change(process_times(result), process_times(baseline), floor);
+  const TimeChange measured = time_change(process_times(result), process_times(baseline), floor, margin_of({&result}));
   if (measured.comparison.verdict != Verdict::inconclusive || baseline.launch_us.empty()) return measured;
   const double launch_us = median(baseline.launch_us);
   const TimeChange evened =

@@ -21,6 +21,12 @@ inline double noise_floor_of(const std::string& description) {
   return description.empty() ? 0 : placement_microseconds;
 }
 
+using CaseList = std::vector<const CaseResult*>;
+
+// The factor that a change must clear in these cases taken together.
+inline constexpr double usual_margin = 1.01;
+double margin_of(const CaseList& cases);
+
 struct TimeChange {
   Comparison comparison;
   // The ratio is shown to be no greater. Empty if too few processes measured it to show anything.
@@ -30,18 +36,16 @@ struct TimeChange {
 // Each list holds one time for each process, in microseconds. With fewer than three on a side the verdict is
 // inconclusive, and the interval is only the range of the ratios seen.
 TimeChange time_change(const std::vector<double>& times, const std::vector<double>& baseline_times,
-                       double noise_floor);
+                       double noise_floor, double margin = usual_margin);
 
 // One case in two cells. Where their times alone are inconclusive, it is still `same` if it is so once every
 // process is given the same cost of a launch.
 TimeChange time_change(const CaseResult& result, const CaseResult& baseline);
 
 inline Comparison compare_times(const std::vector<double>& times, const std::vector<double>& baseline_times,
-                                double noise_floor) {
-  return time_change(times, baseline_times, noise_floor).comparison;
+                                double noise_floor, double margin = usual_margin) {
+  return time_change(times, baseline_times, noise_floor, margin).comparison;
 }
-
-using CaseList = std::vector<const CaseResult*>;
 
 // For each process that timed all of the cases: their weighted sum, and their weighted geometric mean.
 std::vector<double> weighted_sums(const CaseList& cases);

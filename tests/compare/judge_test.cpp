@@ -100,6 +100,22 @@ TEST(Statistics, TheCostOfALaunchCanSettleACaseButNeverCondemnIt) {
   EXPECT_EQ(verdict(baseline, short_case({20.6, 20.01, 20.6}, {})), Verdict::inconclusive);
 }
 
+// One build against itself, on an H200.
+TEST(Statistics, AnRnnMustDifferByMoreThanTheCpusSpeedDoes) {
+  const auto verdict = [](Op op, double factor) {
+    const auto timed = [&](const std::vector<double>& times, double scale) {
+      CaseResult result{.description = describe(Case{.op = op}), .status = CaseStatus::ok};
+      for (const double time : times) result.samples_us.push_back({time * scale});
+      return result;
+    };
+    return time_change(timed({196520, 200280, 205530, 196440}, factor), timed({220990, 223800, 223300, 214290}, 1))
+        .comparison.verdict;
+  };
+  EXPECT_EQ(verdict(Op::rnn, 1), Verdict::inconclusive);
+  EXPECT_EQ(verdict(Op::gemm, 1), Verdict::faster);
+  EXPECT_EQ(verdict(Op::rnn, 1.35), Verdict::slower);
+}
+
 TEST(Judge, AProjectsModelsAndRelationsHaveNoFloorAsItsCasesHaveNone) {
   const auto judged = [](const std::string& description) {
     const auto timed = [&](const std::string& name, double time) {
