@@ -113,8 +113,16 @@ std::optional<FatbinEntry> framed_cubin_at(Bytes bytes) {
 
 }  // namespace
 
-bool may_hold_images(Bytes bytes) {
-  return find_magic(bytes, image_magics, 0) != Bytes::npos;
+bool may_hold_images(Bytes bytes, size_t within) {
+  // Machine code has each magic number now and then.
+  const Bytes piece = bytes.substr(0, within + zstd_magic.size() - 1);
+  for (size_t at = 0; (at = find_magic(piece, image_magics, at)) != Bytes::npos; ++at) {
+    Bytes start = bytes.substr(at);
+    std::optional<FrameReader> frame;
+    if (start.starts_with(zstd_magic)) start = frame.emplace(start).next(sizeof(Elf64_Ehdr));
+    if (start.starts_with(fatbin_signature) || cubin_header(start)) return true;
+  }
+  return false;
 }
 
 std::vector<FatbinEntry> find_bare_cubins(Bytes bytes) {

@@ -6,8 +6,8 @@
 
 namespace matrix::binary {
 
-// Whether a fatbin or such a cubin could start within the bytes. One quick pass.
-bool may_hold_images(Bytes bytes);
+// Whether a fatbin or such a cubin starts within so many of the first bytes. One quick pass.
+bool may_hold_images(Bytes bytes, size_t within);
 
 // Never throws: damage becomes an entry with an error. Entries do not overlap.
 std::vector<FatbinEntry> find_bare_cubins(Bytes bytes);

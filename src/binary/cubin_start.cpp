@@ -42,6 +42,14 @@ size_t seek_bytes(EntryUnpacker& cubin, size_t offset, Bytes needle) {
   return seek(cubin, offset, [&](Bytes bytes, size_t from) { return find_bytes(bytes, needle, from); });
 }
 
+// Searched for without its zeros, which would match wherever names were struck out.
+size_t next_table(EntryUnpacker& cubin, size_t offset) {
+  for (;; ++offset) {
+    offset = seek_bytes(cubin, offset + 1, table_start.substr(1, table_start.size() - 2)) - 1;
+    if (cubin.first(offset + table_start.size()).substr(offset).starts_with(table_start)) return offset;
+  }
+}
+
 size_t first_record_after(EntryUnpacker& cubin, size_t offset) {
   for (;;) {
     const size_t zeros = seek_bytes(cubin, offset, {"\0\0", 2});
@@ -84,7 +92,7 @@ bool sections_agree(Bytes section_names, const ElfSymbols& symbols) {
 std::optional<ElfSymbols> symbols_by_layout(EntryUnpacker& cubin) {
   constexpr size_t start = sizeof(Elf64_Ehdr);
   if (!cubin.first(step_bytes).substr(start).starts_with(table_start)) return std::nullopt;
-  const size_t names = seek_bytes(cubin, start + 1, table_start);
+  const size_t names = next_table(cubin, start + 1);
   const size_t records = first_record_after(cubin, names);
   const Bytes bytes = cubin.first(records);
   const ElfSymbols symbols(records_at(cubin, records, records - names), bytes.substr(names, records - names));

@@ -22,7 +22,8 @@ constexpr uint64_t large_buffers_budget = 128 << 20;
 constexpr uint64_t small_cubin_bytes = 16 << 10;
 
 uint64_t fingerprint_of(const FatbinEntry& entry) {
-  const size_t end = std::min<size_t>(entry.payload.size(), 4096);
+  // Compression spreads a difference over its block, and changes the size.
+  const size_t end = std::min<size_t>(entry.payload.size(), entry.compression == Compression::zstd ? 256 : 4096);
   uint64_t hash = entry.payload.size() * 1000 + static_cast<uint64_t>(entry.arch.sm);
   for (const Bytes part : {entry.payload.substr(0, end), entry.payload.substr(entry.payload.size() - end)}) {
     hash = hash * 0x9E3779B97F4A7C15 + std::hash<Bytes>()(part);
@@ -39,9 +40,8 @@ void read_image(const FatbinEntry& entry, Depth depth, EntryUnpacker& unpacker, 
   if (entry.kind != CodeKind::sass && entry.kind != CodeKind::ptx) return;
   unpacker.open(entry);
   if (entry.kind == CodeKind::ptx) {
-    const Bytes text = unpacker.whole();
-    image.kernels = ptx_kernels(text);
-    image.version = ptx_version(text);
+    image.kernels = ptx_kernels(unpacker);
+    image.version = ptx_version(unpacker.first(0));
     return;
   }
   const auto symbols = start_may_do(entry, depth) ? symbols_at_start(unpacker) : std::nullopt;

@@ -113,14 +113,24 @@ std::vector<Kernel> kernels_among(const ElfSymbols& symbols, uint64_t cubin_byte
   return kernels;
 }
 
-std::vector<Kernel> ptx_kernels(Bytes ptx) {
+std::vector<Kernel> ptx_kernels(EntryUnpacker& unpacker) {
   constexpr Bytes directive = ".entry";
+  std::vector<size_t> places;
+  Bytes ptx = unpacker.more();
+  for (size_t searched = 0; ptx.size() > searched; ptx = unpacker.more()) {
+    size_t at = searched - std::min(searched, directive.size() - 1);
+    for (; (at = find_bytes(ptx, directive, at)) != Bytes::npos; at += directive.size()) {
+      if (places.size() == 10 * max_kernels) throw InputError("it has more than the limit of {} kernels", max_kernels);
+      places.push_back(at);
+    }
+    searched = ptx.size();
+  }
   if (find_bytes(ptx, ".version") == Bytes::npos) throw InputError("not PTX text: corrupt, or obfuscated");
   std::vector<Kernel> kernels;
-  for (size_t next = find_bytes(ptx, directive); next != Bytes::npos;) {
-    const size_t start = next;
-    next = find_bytes(ptx, directive, start + directive.size());
-    const Bytes text = ptx.substr(start, next - start);
+  places.push_back(ptx.size());
+  for (size_t index = 0; index + 1 < places.size(); ++index) {
+    const size_t start = places[index];
+    const Bytes text = ptx.substr(start, places[index + 1] - start);
     const size_t name = text.find_first_not_of(blanks, directive.size());
     if (name == Bytes::npos || name == directive.size() || !defines_kernel(ptx, start)) continue;
     // A forward declaration ends before any body opens.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "binary/elf.hpp"
+#include "binary/unpacker.hpp"
 #include "model/arch.hpp"
 
 namespace matrix::binary {
@@ -41,6 +42,6 @@ bool is_kernel(const Elf64_Sym& symbol);
 std::vector<Kernel> cubin_kernels(Bytes cubin);
 // For a table of symbols that was found some other way. `cubin_bytes` bounds what they can claim.
 std::vector<Kernel> kernels_among(const ElfSymbols& symbols, uint64_t cubin_bytes);
-std::vector<Kernel> ptx_kernels(Bytes ptx);
+std::vector<Kernel> ptx_kernels(EntryUnpacker& unpacker);
 
 }  // namespace matrix::binary

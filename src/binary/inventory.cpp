@@ -39,7 +39,7 @@ struct Region {
       entries = find_fatbin_entries(bytes, surroundings);
       return;
     }
-    if (!may_hold_images(bytes)) return;
+    if (!may_hold_images(bytes, bytes.size())) return;
     const char* done = bytes.data();
     const auto search_gap = [&](const char* end) {
       std::ranges::move(find_bare_cubins({done, end}), std::back_inserter(entries));
@@ -182,6 +182,7 @@ void run_all(const Tasks& tasks) {
 void find_entries(std::vector<Layout>& layouts, Tasks tasks) {
   struct Piece {
     Region* region;
+    // To the region's end, since an image may start in one piece and go on in the next.
     Bytes bytes;
     bool suspect = false;
   };
@@ -194,12 +195,12 @@ void find_entries(std::vector<Layout>& layouts, Tasks tasks) {
         continue;
       }
       for (size_t at = 0; at < region.bytes.size(); at += piece_bytes) {
-        pieces.push_back({&region, region.bytes.substr(at, piece_bytes + fatbin_signature.size())});
+        pieces.push_back({&region, region.bytes.substr(at)});
       }
     }
   }
   for (auto& piece : pieces) {
-    tasks.emplace_back([&piece] { piece.suspect = may_hold_images(piece.bytes); });
+    tasks.emplace_back([&piece] { piece.suspect = may_hold_images(piece.bytes, piece_bytes); });
   }
   run_all(tasks);
   tasks.clear();

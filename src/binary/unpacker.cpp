@@ -5,6 +5,8 @@
 
 #include <lz4.h>
 #include <sys/mman.h>
+// For the name of a parameter; every function used is in the shared library's stable interface.
+#define ZSTD_STATIC_LINKING_ONLY
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -49,8 +51,13 @@ void EntryUnpacker::open(const FatbinEntry& entry) {
   check_claimed_size(entry);
   reserve(entry.unpacked_bytes);
   if (entry.compression != Compression::zstd) return;
-  if (!zstd_) zstd_.reset(ZSTD_createDCtx());
+  if (zstd_) return;
+  zstd_.reset(ZSTD_createDCtx());
   if (!zstd_) throw std::bad_alloc();
+  // With no window of its own to allocate, zstd can take frames of any window size.
+  if (ZSTD_isError(ZSTD_DCtx_setParameter(zstd_.get(), ZSTD_d_stableOutBuffer, 1)) != 0)
+    throw EnvironmentError("libzstd {} cannot unpack in place", ZSTD_versionString());
+  ZSTD_DCtx_setParameter(zstd_.get(), ZSTD_d_windowLogMax, ZSTD_WINDOWLOG_MAX);
 }
 
 // Only the pages that get written take memory.
@@ -76,7 +83,7 @@ Bytes EntryUnpacker::first(size_t bytes) {
       // LZ4 starts over each time, so it takes long strides.
       unpack_lz4(std::min(size, std::max({bytes, 2 * unpacked_, size / 16})));
     } else if (consumed_ > 0 || !cut_zstd_short(bytes)) {
-      stream_zstd(std::min(size, std::max(bytes, unpacked_ + 8192)));
+      stream_zstd(std::min(size, bytes));
     }
   }
   return {buffer_.get(), unpacked_};
@@ -111,17 +118,30 @@ bool EntryUnpacker::cut_zstd_short(size_t bytes) {
   return true;
 }
 
+// zstd writes straight into the buffer, so it stops only when its input does: it gets one block at a time.
 void EntryUnpacker::stream_zstd(size_t bytes) {
+  const Bytes packed = entry_->payload;
   if (consumed_ == 0) {
     ZSTD_DCtx_reset(zstd_.get(), ZSTD_reset_session_only);
-    unpacked_ = 0;
+    unpacked_ = wanted_input_ = 0;
   }
-  ZSTD_inBuffer input{entry_->payload.data(), entry_->payload.size(), consumed_};
-  ZSTD_outBuffer output{buffer_.get(), bytes, unpacked_};
-  const size_t status = ZSTD_decompressStream(zstd_.get(), &output, &input);
-  if (ZSTD_isError(status) != 0 || output.pos != bytes) refuse_data(*entry_);
-  consumed_ = input.pos;
-  unpacked_ = bytes;
+  ZSTD_outBuffer output{buffer_.get(), entry_->unpacked_bytes, unpacked_};
+  // The frame's end comes after its last byte, and may hold a checksum.
+  while (output.pos < bytes || (output.pos == output.size && consumed_ < packed.size())) {
+    ZSTD_inBuffer input{packed.data(), std::min(consumed_ + std::max<size_t>(wanted_input_, 1), packed.size()), consumed_};
+    wanted_input_ = ZSTD_decompressStream(zstd_.get(), &output, &input);
+    if (ZSTD_isError(wanted_input_) != 0 || input.pos == consumed_) refuse_data(*entry_);
+    consumed_ = input.pos;
+  }
+  if (consumed_ == packed.size() && wanted_input_ != 0) refuse_data(*entry_);
+  unpacked_ = output.pos;
+}
+
+Bytes EntryUnpacker::more() {
+  constexpr size_t step = 64 << 10;
+  if (entry_->compression != Compression::zstd) return unpacked_ == 0 ? whole() : first(0);
+  stream_zstd(std::min<size_t>(unpacked_ + step, entry_->unpacked_bytes));
+  return {buffer_.get(), unpacked_};
 }
 
 Bytes EntryUnpacker::whole() {

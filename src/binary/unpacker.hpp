@@ -19,6 +19,8 @@ class EntryUnpacker {
   void open(const FatbinEntry& entry);
   // At least so many bytes from the start, or all that there are.
   Bytes first(size_t bytes);
+  // From the start, and a little further each time, so that what is new is still in the processor's cache.
+  Bytes more();
   Bytes whole();
 
  private:
@@ -36,6 +38,7 @@ class EntryUnpacker {
   // The room that cut_zstd_short() last gave.
   size_t cut_ = 0;
   size_t consumed_ = 0;
+  size_t wanted_input_ = 0;
   size_t unpacked_ = 0;
   std::unique_ptr<char, Free> buffer_;
   size_t capacity_ = 0;

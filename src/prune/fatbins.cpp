@@ -62,7 +62,7 @@ bool is_shadowed(const FatbinEntry& ptx, const Fatbin& fatbin, const FatbinEntry
                  EntryUnpacker& unpacker) {
   const auto kernels = [&](const FatbinEntry& entry) {
     unpacker.open(entry);
-    return entry.kind == CodeKind::ptx ? binary::ptx_kernels(unpacker.whole())
+    return entry.kind == CodeKind::ptx ? binary::ptx_kernels(unpacker)
                                        : binary::cubin_kernels(unpacker.whole());
   };
   binary::Inventory inventory;
