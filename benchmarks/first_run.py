@@ -45,7 +45,9 @@ def peak_disk_of(command: list[str], folder: Path) -> int:
     peak = 0
     with (
         (folder / "log").open("w") as log,
-        subprocess.Popen(command, cwd=folder / "clone", env=os.environ | caches, stdout=log, stderr=log) as step,
+        subprocess.Popen(
+            command, cwd=folder / "clone", env=os.environ | caches, stdout=log, stderr=log
+        ) as step,
     ):
         while step.returncode is None:
             try:
@@ -70,7 +72,9 @@ def first_run(commit: str) -> tuple[float, dict[str, Any]]:
             peak = peak_disk_of(command, folder)
             print(f"  {step:10} {cpu_seconds() - before:5.0f} s, at most {peak / 1e9:4.1f} GB", flush=True)
         total = cpu_seconds() - start
-        print(f"  {'in all':10} {total:5.0f} s; the store ends at {disk_bytes(folder / 'store') / 1e9:.1f} GB")
+        print(
+            f"  {'in all':10} {total:5.0f} s; the store ends at {disk_bytes(folder / 'store') / 1e9:.1f} GB"
+        )
         cells = json.loads((folder / "clone/out/results.json").read_text())["cells"]
     return total, {cell["id"]: cell for cell in cells}
 

@@ -20,8 +20,8 @@ namespace matrix::bench {
 namespace {
 
 constexpr int busy_percent = 10;
-// Beside loading its kernels, what a first run costs is lost in a case with this much kernel time. An RNN needs
-// more, since its time includes the CPU's.
+// Beside loading its kernels, what a first run costs is lost in a case with this much kernel time. An RNN
+// needs more, since its time includes the CPU's.
 constexpr double long_case_us = 5'000;
 constexpr double long_rnn_us = 50'000;
 constexpr int many_launches = 1000;
@@ -169,7 +169,8 @@ class SuiteTimer final : public CellTimer {
     return report;
   }
 
-  // Of the cases that ran, the shortest first: a long one then finds its kernels loaded, and needs no warm-up.
+  // Of the cases that ran, the shortest first: a long one then finds its kernels loaded, and needs no
+  // warm-up.
   std::vector<RunnerTask> timing_tasks(std::vector<size_t> indices) const {
     std::erase_if(indices, [&](size_t i) { return run_.cases[i].status != CaseStatus::ok; });
     std::ranges::stable_sort(indices, {}, [&](size_t i) { return kernel_time(surveyed_[i]); });

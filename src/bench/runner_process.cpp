@@ -58,7 +58,8 @@ class EventReader {
     } else if (kind == "device") {
       report_.sm = content.value("sm", "");
       report_.other_processes = std::max(report_.other_processes, content.value("other_processes", 0));
-      report_.memory.host_bytes = std::max(report_.memory.host_bytes, content.value("resident_bytes", uint64_t{0}));
+      report_.memory.host_bytes =
+          std::max(report_.memory.host_bytes, content.value("resident_bytes", uint64_t{0}));
       if (!report_.utilization_percent) report_.utilization_percent = content.value("utilization_percent", 0);
     } else if (kind == "startup") {
       report_.startup = from_json<Startup>(content);
@@ -157,7 +158,8 @@ RunnerReport CellRunner::run(RunnerMode mode, std::vector<RunnerTask> tasks,
     const auto done = [&](const RunnerTask& task) { return report.outcomes.contains(task.index); };
     const bool stuck = std::erase_if(tasks, done) == 0;
     // A standby may have died while it waited.
-    if (stuck && taken.empty() && report.device_problem.empty() && report.cell_problem.empty()) report.cell_problem = ending;
+    if (stuck && taken.empty() && report.device_problem.empty() && report.cell_problem.empty())
+      report.cell_problem = ending;
     // The next process has loaded nothing.
     for (RunnerTask& task : tasks) task.warm = false;
   }

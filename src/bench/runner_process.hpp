@@ -94,8 +94,7 @@ class CellRunner {
   CellRunner(const BuiltCell& cell, const Backend& backend, const GpuDevice& device);
 
   // A case that ends its process fails alone: another process takes the tasks after it.
-  RunnerReport run(RunnerMode mode, std::vector<RunnerTask> tasks,
-                   const std::string& module_loading = "");
+  RunnerReport run(RunnerMode mode, std::vector<RunnerTask> tasks, const std::string& module_loading = "");
   MemoryUse memory_use() const { return memory_; }
 
   // A cell gets standbys only while it has a plan for them. They run `loaders` to load the kernels.

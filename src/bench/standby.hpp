@@ -13,7 +13,8 @@ namespace matrix::bench {
 
 class Standby {
  public:
-  // `job` must name `turn` to the runner, which waits for the lock on that file and then reads its tasks there.
+  // `job` must name `turn` to the runner, which waits for the lock on that file and then reads its tasks
+  // there.
   Standby(const Backend& backend, Job job, fs::path turn);
   Standby(const Standby&) = delete;
   Standby& operator=(const Standby&) = delete;

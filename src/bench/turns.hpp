@@ -33,6 +33,7 @@ using Foresight = std::function<void(std::span<const size_t>)>;
 
 // Returns one entry for each timer, in order.
 std::vector<CellBench> take_turns(const std::vector<std::unique_ptr<CellTimer>>& timers, size_t parts,
-                                  int startup_rounds, const BenchOptions& options, const Foresight& tell = {});
+                                  int startup_rounds, const BenchOptions& options,
+                                  const Foresight& tell = {});
 
 }  // namespace matrix::bench

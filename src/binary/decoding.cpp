@@ -23,7 +23,8 @@ constexpr uint64_t small_cubin_bytes = 16 << 10;
 
 uint64_t fingerprint_of(const FatbinEntry& entry) {
   // Compression spreads a difference over its block, and changes the size.
-  const size_t end = std::min<size_t>(entry.payload.size(), entry.compression == Compression::zstd ? 256 : 4096);
+  const size_t end =
+      std::min<size_t>(entry.payload.size(), entry.compression == Compression::zstd ? 256 : 4096);
   uint64_t hash = entry.payload.size() * 1000 + static_cast<uint64_t>(entry.arch.sm);
   for (const Bytes part : {entry.payload.substr(0, end), entry.payload.substr(entry.payload.size() - end)}) {
     hash = hash * 0x9E3779B97F4A7C15 + std::hash<Bytes>()(part);

@@ -120,7 +120,8 @@ std::vector<Kernel> ptx_kernels(EntryUnpacker& unpacker) {
   for (size_t searched = 0; ptx.size() > searched; ptx = unpacker.more()) {
     size_t at = searched - std::min(searched, directive.size() - 1);
     for (; (at = find_bytes(ptx, directive, at)) != Bytes::npos; at += directive.size()) {
-      if (places.size() == 10 * max_kernels) throw InputError("it has more than the limit of {} kernels", max_kernels);
+      if (places.size() == 10 * max_kernels)
+        throw InputError("it has more than the limit of {} kernels", max_kernels);
       places.push_back(at);
     }
     searched = ptx.size();

@@ -71,8 +71,8 @@ RunDifference compare_runs(const CellInRun& cell, const CellInRun& reference) {
     theirs[i] = &reweighted.emplace_back(
         CaseResult{.weight = own[i]->weight, .status = CaseStatus::ok, .samples_us = theirs[i]->samples_us});
   }
-  TimeChange overall =
-      time_change(geometric_means(own), geometric_means(theirs), noise_floor_of(own[0]->description), margin_of(own));
+  TimeChange overall = time_change(geometric_means(own), geometric_means(theirs),
+                                   noise_floor_of(own[0]->description), margin_of(own));
   // This is one claim and not hundreds, so it can afford the whole interval, which is what readers see.
   if (overall.at_most) overall.at_most = overall.comparison.high;
   difference.overall = overall;

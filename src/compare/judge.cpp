@@ -76,7 +76,8 @@ std::vector<ModelResult> judge_models(const GpuRun& run, const RunIndex& own, co
     const auto theirs =
         baseline != nullptr ? weighted_sums(baseline->model(model.name)) : std::vector<double>{};
     if (theirs.empty()) continue;
-    model.comparison = compare_times(times, theirs, noise_floor_of(result.description), margin_of(own.model(model.name)));
+    model.comparison =
+        compare_times(times, theirs, noise_floor_of(result.description), margin_of(own.model(model.name)));
   }
   return models;
 }

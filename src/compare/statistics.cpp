@@ -121,7 +121,8 @@ TimeChange time_change(const std::vector<double>& times, const std::vector<doubl
 // The correction is a model, so it never makes a case `slower` or `faster`.
 TimeChange time_change(const CaseResult& result, const CaseResult& baseline) {
   const double floor = noise_floor_of(result.description);
-  const TimeChange measured = time_change(process_times(result), process_times(baseline), floor, margin_of({&result}));
+  const TimeChange measured =
+      time_change(process_times(result), process_times(baseline), floor, margin_of({&result}));
   if (measured.comparison.verdict != Verdict::inconclusive || baseline.launch_us.empty()) return measured;
   const double launch_us = median(baseline.launch_us);
   const TimeChange evened =

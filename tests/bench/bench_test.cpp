@@ -108,8 +108,8 @@ class Bench : public ::testing::Test {
 };
 
 TEST_F(Bench, CellsTakeTurnsAndKeepEachProcessApart) {
-  const auto cells =
-      bench_suite({cell("a"), cell("b")}, suite_of({conv, gemm(8)}), backend, device, {.processes = 3, .together = 1});
+  const auto cells = bench_suite({cell("a"), cell("b")}, suite_of({conv, gemm(8)}), backend, device,
+                                 {.processes = 3, .together = 1});
   EXPECT_THAT(backend.turns,
               ElementsAre("survey a", "survey b", "time a", "time b", "time b", "time a", "time a", "time b",
                           "startup a", "startup a", "startup b", "startup b"));
@@ -186,7 +186,9 @@ TEST_F(Bench, ALongCaseGoesLastAndNeedsNoWarmUpUnlessItLoadsAKernel) {
     job.command.environment["FAKE_LAUNCH_LOG"] = folder / "launches";
     write_file(folder / "launches", "");
   };
-  const auto long_runs = [&] { return std::ranges::count(split(read_file(folder / "launches"), '\n'), "60000"); };
+  const auto long_runs = [&] {
+    return std::ranges::count(split(read_file(folder / "launches"), '\n'), "60000");
+  };
   EXPECT_THAT(run(cell("a"), {long_case, gemm(8)}).run.cases.at(0).median_us, Optional(60000));
   EXPECT_THAT(order, ElementsAre(1, 0));
   EXPECT_EQ(long_runs(), 1);
@@ -232,8 +234,9 @@ class Standbys : public Bench {
 
   // The events after the two surveys.
   std::vector<std::string> timed(size_t together) {
-    const auto cells = bench_suite({cell("a"), cell("b")}, suite_of({conv, gemm(8)}), log, device,
-                                   {.processes = 2, .extra_processes = 1, .startup = false, .together = together});
+    const auto cells =
+        bench_suite({cell("a"), cell("b")}, suite_of({conv, gemm(8)}), log, device,
+                    {.processes = 2, .extra_processes = 1, .startup = false, .together = together});
     for (const CellBench& each : cells) {
       EXPECT_EQ(each.failure, "");
       EXPECT_THAT(process_times(each.run.cases.at(0)), ElementsAre(100, 100));
@@ -425,7 +428,8 @@ TEST_F(Bench, AnInterruptKeepsTheFinishedProcesses) {
   };
   std::vector<CellBench> kept;
   try {
-    bench_suite({cell("a"), cell("b")}, suite_of({gemm(8)}), backend, device, {.processes = 3, .together = 1});
+    bench_suite({cell("a"), cell("b")}, suite_of({gemm(8)}), backend, device,
+                {.processes = 3, .together = 1});
   } catch (const TimingInterrupted& interrupted) {
     kept = interrupted.cells;
   }

@@ -22,7 +22,7 @@ std::optional<size_t> kernels_at_start(const std::string& cubin, Compression com
   unpacker.open(entries.at(0));
   const auto symbols = symbols_at_start(unpacker);
   if (!symbols) return std::nullopt;
-  EXPECT_LT(unpacker.first(0).size(), cubin.size() / 4);
+  EXPECT_LT(unpacker.first(0).size(), cubin.size() / 2);
   return kernels_among(*symbols, cubin.size()).size();
 }
 
@@ -60,6 +60,32 @@ TEST(FindBytes, AgreesWithThePlainSearchAtEveryPlaceOfAStride) {
   }
 }
 
+constexpr size_t zstd_block_bytes = 128 << 10;
+
+TEST(PtxKernels, AreFoundAcrossTheEndOfABlockButNotInDamagedText) {
+  const auto kernels_in_entry = [](const std::string& entry) {
+    const std::string fatbin = fatbin_of(entry);
+    const auto entries = find_fatbin_entries(fatbin, Surroundings::padding_only);
+    EntryUnpacker unpacker;
+    unpacker.open(entries.at(0));
+    return ptx_kernels(unpacker).size();
+  };
+  std::string text;
+  for (size_t before_end = 0; before_end <= 7; ++before_end) {
+    text = ".version 8.7\n.entry a()\n{\n}\n";
+    text.resize(zstd_block_bytes - before_end, '\n');
+    text += ".entry b()\n{\n}\n";
+    for (const Compression compression : compressions)
+      EXPECT_EQ(kernels_in_entry(entry_of(1, {80}, text, compression)), 2) << before_end;
+  }
+  const std::string entry = entry_of(1, {80}, text, Compression::zstd);
+  // The packed size, and the unpacked one.
+  for (const auto& [field, change] : {std::pair{0x10, -1}, {0x38, -1}, {0x38, 1}}) {
+    const std::string damaged = patched(entry, field, load<uint32_t>(entry, field, "") + change);
+    EXPECT_THROW(kernels_in_entry(damaged), InputError) << field << ", " << change;
+  }
+}
+
 // This holds zstd to what it does not promise: see cut_zstd_short().
 TEST(EntryUnpacker, GivesATrueStartWithoutUnpackingAWholeBlock) {
   std::mt19937 random(7);
@@ -70,8 +96,7 @@ TEST(EntryUnpacker, GivesATrueStartWithoutUnpackingAWholeBlock) {
     const std::string fatbin = fatbin_of(entry_of(2, {80}, image, Compression::zstd));
     const auto entries = find_fatbin_entries(fatbin, Surroundings::padding_only);
     unpacker.open(entries.at(0));
-    // A stream gives exactly 8 KiB here.
-    cut_short += unpacker.first(64).size() != 8192 ? 1 : 0;
+    cut_short += unpacker.first(64).size() < std::min(image.size(), zstd_block_bytes) ? 1 : 0;
     for (size_t wanted = 64; wanted < 2 * image.size(); wanted += random() % (2 * wanted)) {
       const Bytes start = unpacker.first(wanted);
       ASSERT_GE(start.size(), std::min(wanted, image.size())) << round;

@@ -108,7 +108,8 @@ TEST(Statistics, AnRnnMustDifferByMoreThanTheCpusSpeedDoes) {
       for (const double time : times) result.samples_us.push_back({time * scale});
       return result;
     };
-    return time_change(timed({196520, 200280, 205530, 196440}, factor), timed({220990, 223800, 223300, 214290}, 1))
+    return time_change(timed({196520, 200280, 205530, 196440}, factor),
+                       timed({220990, 223800, 223300, 214290}, 1))
         .comparison.verdict;
   };
   EXPECT_EQ(verdict(Op::rnn, 1), Verdict::inconclusive);

@@ -23,7 +23,8 @@ constexpr double kernel_noise_us = 5;
 // A shorter run needs a few more before its time is steady.
 constexpr double unsettled_us = 1'000;
 constexpr double unsettled_with_launches_us = 50'000;
-// Kernels are loaded as they are launched. A first run that is all launched within this hold is a fair sample.
+// Kernels are loaded as they are launched. A first run that is all launched within this hold is a fair
+// sample.
 constexpr double first_hold_seconds = 0.004;
 
 // An RNN launches thousands of small kernels, and what that costs is part of its speed.

@@ -7,10 +7,9 @@
 #include <stdexcept>
 
 #include <fcntl.h>
+#include <nlohmann/json.hpp>
 #include <sys/file.h>
 #include <unistd.h>
-
-#include <nlohmann/json.hpp>
 
 #include "runner/reference.hpp"
 

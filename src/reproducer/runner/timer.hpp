@@ -32,7 +32,8 @@ class Timer {
 
   // Brings an idle GPU up to its working clock.
   void wake_gpu();
-  // One run from a cold L2 cache, in microseconds. Loading a kernel may wait for the GPU, and so end the hold.
+  // One run from a cold L2 cache, in microseconds. Loading a kernel may wait for the GPU, and so end the
+  // hold.
   double time_once(Launch& launch);
   Samples sample(Launch& launch, const WarmUp& warm_up);
   // Samples of what one of a row of tiny fills takes, which no library has a part in.

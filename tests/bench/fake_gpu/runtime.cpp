@@ -34,11 +34,13 @@ void spend(double microseconds) {
 
 void fake_gpu_launch(const char* kernel, double microseconds) {
   // Loading waits for the GPU, and so for a hold on the stream to end.
-  if (const double loading = std::stod(variable("FAKE_LOADING_US", "0")); loading > 0 && loaded.insert(kernel).second) {
+  if (const double loading = std::stod(variable("FAKE_LOADING_US", "0"));
+      loading > 0 && loaded.insert(kernel).second) {
     if (hold) hold();
     clock_microseconds += loading;
   }
-  if (const char* log = std::getenv("FAKE_LAUNCH_LOG")) std::ofstream(log, std::ios::app) << microseconds << '\n';
+  if (const char* log = std::getenv("FAKE_LAUNCH_LOG"))
+    std::ofstream(log, std::ios::app) << microseconds << '\n';
   spend(microseconds);
   launched = {{variable("FAKE_KERNEL_PREFIX", "") + kernel, 1, microseconds}};
 }
