@@ -128,8 +128,8 @@ void EntryUnpacker::stream_zstd(size_t bytes) {
   ZSTD_outBuffer output{buffer_.get(), entry_->unpacked_bytes, unpacked_};
   // The frame's end comes after its last byte, and may hold a checksum.
   while (output.pos < bytes || (output.pos == output.size && consumed_ < packed.size())) {
-    ZSTD_inBuffer input{packed.data(),
-                        std::min(consumed_ + std::max<size_t>(wanted_input_, 1), packed.size()), consumed_};
+    const Bytes given = packed.substr(0, consumed_ + std::max<size_t>(wanted_input_, 1));
+    ZSTD_inBuffer input{given.data(), given.size(), consumed_};
     wanted_input_ = ZSTD_decompressStream(zstd_.get(), &output, &input);
     if (ZSTD_isError(wanted_input_) != 0 || input.pos == consumed_) refuse_data(*entry_);
     consumed_ = input.pos;

@@ -215,7 +215,7 @@ class Standbys : public Bench {
           note(fmt::format("{} {}", standby ? "standby" : file["mode"].get<std::string>(), id));
         if (job.command.on_line) job.command.on_line(line);
       };
-      if (standby && change) change(watched, started++);
+      if (standby && change) change(watched, started_++);
       return HostBackend().run(watched);
     }
 
@@ -224,12 +224,12 @@ class Standbys : public Bench {
 
    private:
     void note(std::string event) const {
-      const std::scoped_lock lock(mutex);
+      const std::scoped_lock lock(mutex_);
       events.push_back(std::move(event));
     }
 
-    mutable std::mutex mutex;
-    mutable std::atomic<int> started = 0;
+    mutable std::mutex mutex_;
+    mutable std::atomic<int> started_ = 0;
   };
 
   // The events after the two surveys.
