@@ -288,7 +288,7 @@ std::vector<CellBench> bench_suite(const std::vector<BuiltCell>& cells, const Su
   survey_all(timers);
   std::vector<CellRunner*> runners;
   for (const auto& timer : timers) runners.push_back(&timer->runner());
-  Lineup lineup(runners, options.together);
+  Lineup lineup(runners, options);
   std::vector<CellBench> results =
       take_turns({std::move_iterator(timers.begin()), std::move_iterator(timers.end())}, suite.cases.size(),
                  /*startup_rounds=*/1, options, [&](std::span<const size_t> turns) { lineup.before(turns); });

@@ -23,6 +23,8 @@ struct BenchOptions {
   bool startup = true;
   // The most runners that start together. More than a dozen only queue for the driver.
   size_t together = std::min(usable_cores(), 12U);
+  // How many of this machine's GPUs are timed at once. They share that number, and the host's memory.
+  size_t gpus = 1;
 };
 
 struct CellBench {

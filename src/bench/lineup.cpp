@@ -15,8 +15,9 @@ constexpr double usable_share = 0.75;
 
 }  // namespace
 
-Lineup::Lineup(std::vector<CellRunner*> runners, size_t most) : runners_(std::move(runners)), most_(most) {
-  const auto host_bytes = static_cast<double>(usable_memory_bytes());
+Lineup::Lineup(std::vector<CellRunner*> runners, const BenchOptions& options)
+    : runners_(std::move(runners)), most_(options.together / options.gpus) {
+  const auto host_bytes = static_cast<double>(usable_memory_bytes()) / static_cast<double>(options.gpus);
   for (const CellRunner* runner : runners_) {
     const MemoryUse used = runner->memory_use();
     const double share = std::max(used.gpu_share, static_cast<double>(used.host_bytes) / host_bytes);

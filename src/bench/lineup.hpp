@@ -3,14 +3,15 @@
 
 #include <span>
 
+#include "bench/bench.hpp"
 #include "bench/runner_process.hpp"
 
 namespace matrix::bench {
 
 class Lineup {
  public:
-  // `most` runners may live at once, if the memory that their surveys took allows.
-  Lineup(std::vector<CellRunner*> runners, size_t most);
+  // Fewer runners live at once than the options say, if the memory that their surveys took is short.
+  Lineup(std::vector<CellRunner*> runners, const BenchOptions& options);
 
   // `turns` are the places of the runners that are likely to go next, from this turn on; none after the last.
   void before(std::span<const size_t> turns);

@@ -42,10 +42,12 @@ std::vector<Results> time_on_every_gpu(const Bundle& bundle, const std::vector<C
   };
   std::map<std::string, ModelQueue> queues;
   for (const bench::GpuDevice& device : devices) queues[device.gpu.name].parts.resize(groups.size());
+  bench::BenchOptions shared = options;
+  shared.gpus = std::min(devices.size(), groups.size() * queues.size());
   const auto work = [&](size_t which) {
     ModelQueue& queue = queues.at(devices[which].gpu.name);
     for (size_t i = queue.next++; i < groups.size(); i = queue.next++)
-      queue.parts[i] = time_group(bundle, groups[i], &devices[which], options);
+      queue.parts[i] = time_group(bundle, groups[i], &devices[which], shared);
   };
   parallel_for(devices.size(), work, static_cast<unsigned>(devices.size()));
   std::vector<Results> parts;

@@ -233,10 +233,10 @@ class Standbys : public Bench {
   };
 
   // The events after the two surveys.
-  std::vector<std::string> timed(size_t together) {
-    const auto cells =
-        bench_suite({cell("a"), cell("b")}, suite_of({conv, gemm(8)}), log, device,
-                    {.processes = 2, .extra_processes = 1, .startup = false, .together = together});
+  std::vector<std::string> timed(size_t together, size_t gpus = 1) {
+    const auto cells = bench_suite(
+        {cell("a"), cell("b")}, suite_of({conv, gemm(8)}), log, device,
+        {.processes = 2, .extra_processes = 1, .startup = false, .together = together, .gpus = gpus});
     for (const CellBench& each : cells) {
       EXPECT_EQ(each.failure, "");
       EXPECT_THAT(process_times(each.run.cases.at(0)), ElementsAre(100, 100));
@@ -250,6 +250,10 @@ class Standbys : public Bench {
 TEST_F(Standbys, NoneLoadsWhileAnotherIsTimed) {
   EXPECT_THAT(timed(3), ElementsAre("ready", "ready", "ready", "standby a", "standby b", "standby b", "ready",
                                     "ready", "ready", "standby a"));
+}
+
+TEST_F(Standbys, GpusThatAreTimedAtOnceShareTheHost) {
+  EXPECT_THAT(timed(3, 2), ElementsAre("time a", "time b", "time b", "time a"));
 }
 
 TEST_F(Standbys, IfOneCannotStartEachRunnerStartsInItsTurn) {
