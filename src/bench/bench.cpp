@@ -221,6 +221,7 @@ class SuiteTimer final : public CellTimer {
       return;
     }
     result.samples_us.push_back(outcome.samples_us);
+    if (!outcome.gated) result.includes_launching = true;
     if (outcome.launch_us) result.launch_us.push_back(*outcome.launch_us);
     for (const std::string& note : outcome.notes) add_new(result.notes, note);
     run_.throttled_samples += outcome.throttled_samples;

@@ -16,8 +16,6 @@
 
 #include <boost/math/distributions/students_t.hpp>
 
-#include "support/strings.hpp"
-
 namespace matrix::compare {
 namespace {
 
@@ -94,9 +92,8 @@ std::vector<double> sum_by_process(const CaseList& cases, double (*term)(double)
 }  // namespace
 
 double margin_of(const CaseList& cases) {
-  // Results name no operation, but only an RNN's description has a hidden size.
-  const auto is_rnn = [](const CaseResult* result) { return contains(result->description, ", hidden "); };
-  return std::ranges::all_of(cases, is_rnn) ? margin_with_launches : usual_margin;
+  const auto launches = [](const CaseResult* result) { return result->includes_launching.value_or(false); };
+  return std::ranges::all_of(cases, launches) ? margin_with_launches : usual_margin;
 }
 
 TimeChange time_change(const std::vector<double>& times, const std::vector<double>& baseline_times,

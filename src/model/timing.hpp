@@ -92,6 +92,8 @@ struct CaseResult {
   // For each list of `samples_us`: what starting one kernel took the GPU in that process, measured apart from
   // the cell's libraries. Empty where launching is part of the work, and in older results.
   std::vector<double> launch_us;
+  // True where the time includes the CPU's launching, as an RNN's does. Otherwise absent.
+  std::optional<bool> includes_launching;
 };
 
 // The weighted sum of a model's cases.

@@ -160,6 +160,14 @@ TEST_F(Bench, ACostlyCaseThatNoProcessesWouldSettleGetsNoMore) {
   EXPECT_THAT(run(cell("a"), {conv, gemm(8)}).run.cases.at(0).samples_us, SizeIs(3));
 }
 
+TEST_F(Bench, ACaseSaysIfItsTimeIncludesLaunching) {
+  EXPECT_EQ(run(cell("held"), {conv}).run.cases.at(0).includes_launching, std::nullopt);
+  backend.after = [](ProcessResult& result) {
+    result.output = replace_all(result.output, R"("gated":true)", R"("gated":false)");
+  };
+  EXPECT_THAT(run(cell("not-held"), {conv}).run.cases.at(0).includes_launching, Optional(true));
+}
+
 TEST_F(Bench, EachSampleOfAShortCaseMeetsTheSlowLaunchAsOften) {
   const ScopedVariable slow("FAKE_FOURTH_LAUNCH_US", "2");
   EXPECT_THAT(run(cell("a"), {gemm(8)}).run.cases.at(0).samples_us.at(0), ::testing::Each(20.5));

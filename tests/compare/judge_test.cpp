@@ -102,9 +102,9 @@ TEST(Statistics, TheCostOfALaunchCanSettleACaseButNeverCondemnIt) {
 
 // One build against itself, on an H200.
 TEST(Statistics, AnRnnMustDifferByMoreThanTheCpusSpeedDoes) {
-  const auto verdict = [](Op op, double factor) {
+  const auto verdict = [](bool launching, double factor) {
     const auto timed = [&](const std::vector<double>& times, double scale) {
-      CaseResult result{.description = describe(Case{.op = op}), .status = CaseStatus::ok};
+      CaseResult result{.status = CaseStatus::ok, .includes_launching = launching};
       for (const double time : times) result.samples_us.push_back({time * scale});
       return result;
     };
@@ -112,9 +112,9 @@ TEST(Statistics, AnRnnMustDifferByMoreThanTheCpusSpeedDoes) {
                        timed({220990, 223800, 223300, 214290}, 1))
         .comparison.verdict;
   };
-  EXPECT_EQ(verdict(Op::rnn, 1), Verdict::inconclusive);
-  EXPECT_EQ(verdict(Op::gemm, 1), Verdict::faster);
-  EXPECT_EQ(verdict(Op::rnn, 1.35), Verdict::slower);
+  EXPECT_EQ(verdict(true, 1), Verdict::inconclusive);
+  EXPECT_EQ(verdict(false, 1), Verdict::faster);
+  EXPECT_EQ(verdict(true, 1.35), Verdict::slower);
 }
 
 TEST(Judge, AProjectsModelsAndRelationsHaveNoFloorAsItsCasesHaveNone) {
