@@ -19,12 +19,11 @@ if(BUILD_TESTING)
   include(cmake/Testing.cmake)
 endif()
 
-# In pipeline order. A stage uses only those before it, which cmake/CheckLayout.cmake enforces.
-set(stages support model binary analysis prune logs plan provision build bench compare decide render run)
-matrix_check_layout(tracer ${stages} cli)
-add_subdirectory(src/tracer)
-foreach(stage IN LISTS stages ITEMS cli)
-  add_subdirectory(src/${stage})
+# A folder uses only those before it, which cmake/CheckLayout.cmake enforces.
+set(folders core check workload package link matrix ci cli)
+matrix_check_layout(${folders})
+foreach(folder IN LISTS folders)
+  add_subdirectory(src/${folder})
 endforeach()
 
 include(cmake/Install.cmake)

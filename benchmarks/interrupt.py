@@ -38,7 +38,7 @@ axes: {a: 1}
 backend: host
 project: {source: source, build: head -c 900MB /dev/urandom >large.bin, artifacts: large.bin}
 """
-# The stand-in for a GPU never returns from this one: tests/bench/fake_gpu/behaviour.hpp.
+# The stand-in for a GPU never returns from this one: tests/matrix/bench/fake_gpu/behaviour.hpp.
 ENDLESS_SUITE = "cases: [{name: endless, op: gemm, m: 2, n: 2, k: 102}]"
 
 

@@ -66,7 +66,7 @@ def measure(page: Page, address: str) -> dict[str, float]:
 
 def main() -> int:
     sys.dont_write_bytecode = True
-    sys.path.append(str(ROOT / "tests/render"))
+    sys.path.append(str(ROOT / "tests/matrix/report"))
     results = importlib.import_module("synthetic").large(500, 200, 50_000)
     seconds = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:

@@ -1,5 +1,5 @@
 # The files that matrix reads at run time sit in share/matrix, beside bin/, in the build tree (as links)
-# and in an installation (as copies) alike. See src/support/assets.hpp.
+# and in an installation (as copies) alike. See src/core/system/assets.hpp.
 function(matrix_asset source name)
   set(link ${PROJECT_BINARY_DIR}/share/matrix/${name})
   get_filename_component(link_folder ${link} DIRECTORY)
@@ -23,7 +23,7 @@ matrix_asset(${PROJECT_SOURCE_DIR}/src/reproducer reproducer)
 find_path(nlohmann_headers nlohmann/json.hpp REQUIRED)
 matrix_asset(${nlohmann_headers}/nlohmann include/nlohmann)
 
-matrix_asset(${PROJECT_SOURCE_DIR}/src/render/page report)
+matrix_asset(${PROJECT_SOURCE_DIR}/src/matrix/report/page report)
 
 # The report's chart library comes from Plotly's Python package. It ships compressed, as the page holds it.
 set(python_packages ${CMAKE_PREFIX_PATH})

@@ -1,20 +1,21 @@
-# cmake -DSOURCE=src -DFOLDERS=support,model,… -P CheckLayout.cmake
-# Fails if a file includes from a later folder than its own, or opens another folder's namespace.
+# cmake -DSOURCE=src -DFOLDERS=core,check,… -P CheckLayout.cmake
+# Fails if a file includes from a later folder than its own, or opens a namespace that its path does not name.
 cmake_minimum_required(VERSION 3.25)
 string(REPLACE "," ";" folders ${FOLDERS})
 set(allowed "")
 foreach(folder IN LISTS folders)
   list(APPEND allowed ${folder})
-  file(GLOB files ${SOURCE}/${folder}/*.?pp)
+  file(GLOB_RECURSE files RELATIVE ${SOURCE} ${SOURCE}/${folder}/*.?pp)
   foreach(file IN LISTS files)
-    file(STRINGS ${file} lines REGEX "^(#include \"|namespace matrix)")
+    string(REPLACE "/" "|" namespaces ${file})
+    file(STRINGS ${SOURCE}/${file} lines REGEX "^(#include \"|namespace matrix)")
     foreach(line IN LISTS lines)
       if(line MATCHES "^#include \"([^/]*)")
         if(NOT CMAKE_MATCH_1 IN_LIST allowed)
           message(SEND_ERROR "${file}: '${line}': ${folder} may use only the folders before it")
         endif()
-      elseif(NOT line MATCHES "^namespace matrix::(inline )?${folder}[ :]")
-        message(SEND_ERROR "${file}: '${line}': the namespace of this folder is matrix::${folder}")
+      elseif(NOT line MATCHES "^namespace matrix::(inline )?(${namespaces})[ :]")
+        message(SEND_ERROR "${file}: '${line}': a namespace is named after one of its file's folders")
       endif()
     endforeach()
   endforeach()

@@ -1,8 +1,8 @@
-# matrix_stage(NAME [HOT] [LIBRARIES library...])
+# matrix_stage(NAME [HOT] [FOLDERS subfolder...] [LIBRARIES library...])
 #
-# Makes the library matrix_NAME from src/NAME, and the program NAME_tests from tests/NAME. It may call the
-# stages that were declared before it. HOT marks a stage that handles gigabytes; the rest wait on other programs,
-# so they get the optimisation level that compiles quickly.
+# Makes the library matrix_NAME from those subfolders of the current folder (by default NAME), and the program
+# NAME_tests from the same subfolders of tests/. A stage may call the stages that were declared before it. HOT marks
+# one that handles gigabytes; the rest wait on other programs, so they get the optimisation level that compiles quickly.
 
 add_library(matrix_options INTERFACE)
 target_include_directories(matrix_options INTERFACE ${PROJECT_SOURCE_DIR}/src)
@@ -43,7 +43,7 @@ endfunction()
 # The target `layout`, which every stage waits for.
 function(matrix_check_layout)
   list(JOIN ARGN "," folders)
-  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*/*.?pp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*.?pp)
   set(script ${PROJECT_SOURCE_DIR}/cmake/CheckLayout.cmake)
   add_custom_command(OUTPUT layout.checked DEPENDS ${sources} ${script} COMMENT "Checking the order of folders"
                      COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR}/src -DFOLDERS=${folders} -P ${script}
@@ -51,11 +51,23 @@ function(matrix_check_layout)
   add_custom_target(layout DEPENDS layout.checked)
 endfunction()
 
+# Sets `sources` to the files below those subfolders of the current folder's twin in src/ or tests/.
+function(matrix_find_sources tree pattern)
+  get_filename_component(folder ${CMAKE_CURRENT_SOURCE_DIR} NAME)
+  list(TRANSFORM ARGN REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/${tree}/${folder}/\\1/${pattern}")
+  list(TRANSFORM ARGN REPLACE "/\\./" "/")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
+  set(sources ${sources} PARENT_SCOPE)
+endfunction()
+
 function(matrix_stage name)
-  cmake_parse_arguments(stage "HOT" "" "LIBRARIES" ${ARGN})
+  cmake_parse_arguments(stage "HOT" "" "FOLDERS;LIBRARIES" ${ARGN})
+  if(NOT stage_FOLDERS)
+    set(stage_FOLDERS ${name})
+  endif()
   get_property(previous GLOBAL PROPERTY matrix_last_stage)
   set_property(GLOBAL PROPERTY matrix_last_stage matrix_${name})
-  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${name}/*.cpp)
+  matrix_find_sources(src *.cpp ${stage_FOLDERS})
   add_library(matrix_${name} STATIC ${sources})
   target_link_libraries(matrix_${name} PUBLIC matrix_options ${previous} PRIVATE ${stage_LIBRARIES})
   add_dependencies(matrix_${name} layout)
@@ -68,14 +80,14 @@ function(matrix_stage name)
     target_compile_options(matrix_${name} PRIVATE ${plain_level})
   endif()
   if(BUILD_TESTING)
-    matrix_tests(${name} matrix_${name})
+    matrix_tests(${name} matrix_${name} FOLDERS ${stage_FOLDERS})
   endif()
 endfunction()
 
-# matrix_tests(NAME library... [ONE_AT_A_TIME suite])
+# matrix_tests(NAME library... FOLDERS subfolder... [ONE_AT_A_TIME suite])
 function(matrix_tests name)
-  cmake_parse_arguments(tests "" "ONE_AT_A_TIME" "" ${ARGN})
-  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${name}/*_test.cpp)
+  cmake_parse_arguments(tests "" "ONE_AT_A_TIME" "FOLDERS" ${ARGN})
+  matrix_find_sources(tests *_test.cpp ${tests_FOLDERS})
   if(NOT sources)
     return()
   endif()

@@ -12,7 +12,7 @@ target_link_libraries(matrix_test_headers PRIVATE GTest::gmock)
 file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/testing/*.cpp)
 add_library(matrix_testing STATIC ${sources})
 target_include_directories(matrix_testing PUBLIC ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(matrix_testing PUBLIC matrix_model GTest::gmock)
+target_link_libraries(matrix_testing PUBLIC matrix_results GTest::gmock)
 target_precompile_headers(matrix_testing REUSE_FROM matrix_test_headers)
 set_source_files_properties(${PROJECT_SOURCE_DIR}/tests/testing/source_tree.cpp
                             PROPERTIES COMPILE_DEFINITIONS MATRIX_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -1,4 +1,4 @@
-# NVIDIA's libraries, in link order: each stands before those that it calls. src/model/nvidia_libraries.hpp says
+# NVIDIA's libraries, in link order: each stands before those that it calls. src/core/gpu/nvidia_libraries.hpp says
 # what each key means. A library that has `link`, other than cudnn and cublas, is fetched, linked and shipped only
 # for a project whose source or matrix names it.
 

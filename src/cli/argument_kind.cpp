@@ -1,9 +1,9 @@
 #include "cli/argument_kind.hpp"
 
-#include "binary/inventory.hpp"
-#include "support/error.hpp"
-#include "support/files.hpp"
-#include "support/package_reader.hpp"
+#include "core/binary/inventory.hpp"
+#include "core/formats/package_reader.hpp"
+#include "core/system/error.hpp"
+#include "core/system/files.hpp"
 
 namespace matrix::cli {
 namespace {

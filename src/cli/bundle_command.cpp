@@ -1,38 +1,38 @@
+#include "ci/bundle/bundle_writer.hpp"
+#include "ci/bundle/shards.hpp"
 #include "cli/commands.hpp"
 #include "cli/output_flags.hpp"
 #include "cli/plan_flags.hpp"
-#include "run/bundle_writer.hpp"
-#include "run/shards.hpp"
-#include "run/timing.hpp"
-#include "support/json.hpp"
-#include "support/units.hpp"
+#include "core/formats/json.hpp"
+#include "core/text/units.hpp"
+#include "matrix/pipeline/timing.hpp"
 
 namespace matrix::cli {
 namespace {
 
 struct BundleFlags {
-  run::PlanOptions plan;
+  pipeline::PlanOptions plan;
   fs::path out;
   bool json = false;
 };
 
 ExitStatus make_bundle(const BundleFlags& flags) {
-  const run::Plan plan = run::make_plan(flags.plan);
+  const pipeline::Plan plan = pipeline::make_plan(flags.plan);
   plan::require_host_cpu(plan.matrix, "a bundle");
-  const Suite suite = run::suite_of(plan.matrix);
-  run::check_bundle_folder(flags.out);
+  const Suite suite = pipeline::suite_of(plan.matrix);
+  ci::check_bundle_folder(flags.out);
   Store store;
 
-  run::Build build = run::build_plan(plan, flags.plan, store);
-  run::mark_not_timed(build.results, "no results of 'matrix bench' are merged in");
-  const run::BundleWriter writer(build, suite);
+  pipeline::Build build = pipeline::build_plan(plan, flags.plan, store);
+  pipeline::mark_not_timed(build.results, "no results of 'matrix bench' are merged in");
+  const ci::BundleWriter writer(build, suite);
   writer.write(flags.out);
 
   const auto built =
       static_cast<size_t>(std::ranges::count(build.results.cells, CellStatus::ok, &CellResult::status));
-  const size_t groups = run::baseline_groups(build.results).size();
+  const size_t groups = ci::baseline_groups(build.results).size();
   if (flags.json) {
-    print(json_text({{"format", run::bundle_format},
+    print(json_text({{"format", ci::bundle_format},
                      {"cells", built},
                      {"most_shards", groups},
                      {"stored_bytes", writer.stored_bytes()},
@@ -44,7 +44,7 @@ ExitStatus make_bundle(const BundleFlags& flags) {
                     format_bytes(writer.cell_bytes()), format_bytes(writer.stored_bytes()),
                     shell_join({flags.out / "bin/matrix", "bench", flags.out, "--out", "results"})));
   }
-  return run::exit_status_of(build.results);
+  return pipeline::exit_status_of(build.results);
 }
 
 }  // namespace

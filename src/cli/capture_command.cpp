@@ -2,10 +2,10 @@
 
 #include "cli/commands.hpp"
 #include "cli/log_output.hpp"
-#include "logs/capture.hpp"
-#include "logs/imported_suite.hpp"
-#include "support/files.hpp"
-#include "support/units.hpp"
+#include "core/system/files.hpp"
+#include "core/text/units.hpp"
+#include "workload/logs/capture.hpp"
+#include "workload/logs/imported_suite.hpp"
 
 namespace matrix::cli {
 namespace {
@@ -21,7 +21,7 @@ struct CaptureFlags {
 ExitStatus capture(const CaptureFlags& flags) {
   check_suite_file(flags.suite.out, {});
   const TemporaryFolder scratch;
-  std::optional<bench::Tracing> tracing;
+  std::optional<workload::Tracing> tracing;
   const logs::Capture captured = logs::capture_logs(flags.command, flags.keep_logs.value_or(scratch.path()),
                                                     flags.time_limit_seconds, [&](Command& program) {
                                                       if (flags.no_trace) return;

@@ -5,8 +5,8 @@
 
 #include "cli/completion.hpp"
 #include "cli/subcommand.hpp"
-#include "support/assets.hpp"
-#include "support/progress.hpp"
+#include "core/system/assets.hpp"
+#include "core/system/progress.hpp"
 
 namespace matrix::cli {
 namespace {

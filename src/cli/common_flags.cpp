@@ -1,7 +1,7 @@
 #include "cli/common_flags.hpp"
 
-#include "decide/recommendation.hpp"
-#include "support/units.hpp"
+#include "core/text/units.hpp"
+#include "matrix/recommend/recommendation.hpp"
 
 namespace matrix::cli {
 
@@ -24,7 +24,7 @@ void declare_gpus(Subcommand& command, const std::string& purpose, const std::fu
 void declare_size_budget(Subcommand& command, const std::string& purpose,
                          const std::function<void(uint64_t, bool)>& set) {
   const auto read = [set](const std::string& typed) {
-    for (const auto& preset : decide::budget_presets()) {
+    for (const auto& preset : recommend::budget_presets()) {
       if (same_word(typed, preset.name)) return set(preset.bytes, true);
     }
     set(parse_bytes(typed), false);

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "cli/subcommand.hpp"
-#include "model/arch.hpp"
+#include "core/gpu/arch.hpp"
 
 namespace matrix::cli {
 

@@ -1,12 +1,12 @@
+#include "ci/gates/gate_output.hpp"
+#include "ci/history/history_file.hpp"
 #include "cli/argument_kind.hpp"
 #include "cli/commands.hpp"
 #include "cli/gate_flags.hpp"
 #include "cli/output_flags.hpp"
-#include "plan/matrix_file.hpp"
-#include "render/gate_output.hpp"
-#include "run/history_file.hpp"
-#include "support/files.hpp"
-#include "support/parallel.hpp"
+#include "core/system/files.hpp"
+#include "core/system/parallel.hpp"
+#include "matrix/plan/matrix_file.hpp"
 
 namespace matrix::cli {
 namespace {
@@ -16,7 +16,7 @@ struct CompareFlags {
   fs::path new_run;
   std::optional<fs::path> gates;
   std::optional<fs::path> out;
-  decide::GateOptions options;
+  ci::GateOptions options;
   bool json = false;
   bool markdown = false;
 };
@@ -30,14 +30,14 @@ ExitStatus compare(CompareFlags& flags) {
   auto& [results, earlier] = runs;
   if (flags.gates) results.gates = plan::read_gates_file(*flags.gates);
   if (from_history) {
-    run::take_earlier_runs(flags.options,
-                           run::HistoryFile(flags.old_run, run::HistoryFile::IfMissing::refuse), results);
+    ci::take_earlier_runs(flags.options, ci::HistoryFile(flags.old_run, ci::HistoryFile::IfMissing::refuse),
+                          results);
   } else {
     flags.options.earlier.emplace().push_back(std::move(earlier));
   }
-  const decide::GateReport report = decide::apply_gates(results, flags.options);
-  if (flags.out) render::write_gate_outputs(report, *flags.out);
-  print(flags.json ? render::gates_json(report) : render::gates_text(report, flags.markdown));
+  const ci::GateReport report = ci::apply_gates(results, flags.options);
+  if (flags.out) ci::write_gate_outputs(report, *flags.out);
+  print(flags.json ? ci::gates_json(report) : ci::gates_text(report, flags.markdown));
   return report.passed ? exit_ok : exit_check_failed;
 }
 

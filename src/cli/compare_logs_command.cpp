@@ -3,10 +3,10 @@
 #include "cli/commands.hpp"
 #include "cli/log_output.hpp"
 #include "cli/output_flags.hpp"
-#include "logs/imported_suite.hpp"
-#include "render/logs_text.hpp"
-#include "support/files.hpp"
-#include "support/json.hpp"
+#include "core/formats/json.hpp"
+#include "core/system/files.hpp"
+#include "workload/logs/imported_suite.hpp"
+#include "workload/logs/logs_text.hpp"
 
 namespace matrix::cli {
 namespace {
@@ -58,7 +58,7 @@ void compare(const CompareLogsFlags& flags) {
                  logs::platform_text(first), logs::platform_text(second));
   }
   const logs::LogComparison comparison = logs::compare_logs(first, second);
-  print(flags.json ? json_text(comparison_json(comparison)) : render::comparison_text(comparison));
+  print(flags.json ? json_text(comparison_json(comparison)) : logs::comparison_text(comparison));
 
   const Suite suite = logs::factor_suite(comparison);
   if (suite.cases.empty()) {
@@ -81,7 +81,7 @@ void explain(const fs::path& results, bool json) {
                      results.string());
   }
   if (json) return print(json_text({{"format", logs_json_format}, {"explanations", as_json(explanations)}}));
-  for (const logs::Explanation& explanation : explanations) print(render::explanation_text(explanation));
+  for (const logs::Explanation& explanation : explanations) print(logs::explanation_text(explanation));
 }
 
 ExitStatus compare_or_explain(const CompareLogsFlags& flags) {

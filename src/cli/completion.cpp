@@ -2,7 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include "support/strings.hpp"
+#include "core/text/strings.hpp"
 
 namespace matrix::cli {
 namespace {

@@ -1,9 +1,9 @@
 #include "cli/argument_kind.hpp"
 #include "cli/commands.hpp"
 #include "cli/package_argument.hpp"
-#include "decide/package_gate.hpp"
-#include "support/json.hpp"
-#include "support/text_file.hpp"
+#include "core/formats/json.hpp"
+#include "core/text/text_file.hpp"
+#include "package/diff/package_gate.hpp"
 
 namespace matrix::cli {
 namespace {
@@ -18,24 +18,24 @@ struct DiffFlags {
 ExitStatus diff(const DiffFlags& flags) {
   for (const auto& path : {flags.reference, flags.candidate}) refuse_results(path, "compare");
   flags.shared.output.check({flags.reference, flags.candidate});
-  const analysis::PackageLimits limits = flags.shared.limits();
-  analysis::DiffOptions options{.gpus = limits.gpus,
-                                .allowed = limits.allowed,
-                                .size_budget = limits.size_budget,
-                                .driver = limits.driver,
-                                .accept = limits.accept};
+  const package::PackageLimits limits = flags.shared.limits();
+  package::DiffOptions options{.gpus = limits.gpus,
+                               .allowed = limits.allowed,
+                               .size_budget = limits.size_budget,
+                               .driver = limits.driver,
+                               .accept = limits.accept};
   for (const auto& file : flags.allow_lists) {
-    std::ranges::move(analysis::parse_allow_list(read_text(file), file), std::back_inserter(options.allowed));
+    std::ranges::move(package::parse_allow_list(read_text(file), file), std::back_inserter(options.allowed));
   }
   const binary::Package reference = read_package_arguments({flags.reference});
   const binary::Package candidate = read_package_arguments({flags.candidate});
-  options.over_limits = decide::check_release(reference, candidate, limits);
-  const analysis::Diff result = analysis::diff_packages(reference, candidate, options);
+  options.over_limits = package::check_release(reference, candidate, limits);
+  const package::Diff result = package::diff_packages(reference, candidate, options);
   flags.shared.write([&](Format format) {
-    const render::PrintOptions printing = flags.shared.print_options(format);
+    const package::PrintOptions printing = flags.shared.print_options(format);
     if (format == Format::json) return json_text(as_json(result));
-    return format == Format::html ? render::diff_html(result, candidate, flags.shared.list_kernels, printing)
-                                  : render::diff_text(result, flags.shared.list_kernels, printing);
+    return format == Format::html ? package::diff_html(result, candidate, flags.shared.list_kernels, printing)
+                                  : package::diff_text(result, flags.shared.list_kernels, printing);
   });
   return result.passed ? exit_ok : exit_check_failed;
 }

@@ -1,8 +1,8 @@
 #include "cli/commands.hpp"
 #include "cli/output_flags.hpp"
 #include "cli/plan_flags.hpp"
-#include "render/document.hpp"
-#include "run/doctor.hpp"
+#include "core/document/document.hpp"
+#include "matrix/pipeline/doctor.hpp"
 
 namespace matrix::cli {
 
@@ -16,16 +16,17 @@ Action declare_doctor(Subcommand& command) {
   declare_format(command, options->json);
   command.examples({"matrix doctor", "matrix doctor --offline --format json"});
   return [options] {
-    const auto checks = run::check_machine(options->network);
-    render::Lines lines;
+    const auto checks = pipeline::check_machine(options->network);
+    Lines lines;
     for (const auto& check : checks) {
       lines.push_back(fmt::format("{:8} {}: {}", name_of(check.status), check.name, check.found));
       if (!check.remedy.empty()) lines.push_back(fmt::format("{:8} to fix: {}", "", check.remedy));
     }
     print(options->json ? json_text({{"format", 1}, {"checks", as_json(checks)}})
-                        : render::Document().lines(lines).text());
-    return std::ranges::count(checks, run::Health::broken, &run::Check::status) > 0 ? exit_environment_failed
-                                                                                    : exit_ok;
+                        : Document().lines(lines).text());
+    return std::ranges::count(checks, pipeline::Health::broken, &pipeline::Check::status) > 0
+               ? exit_environment_failed
+               : exit_ok;
   };
 }
 

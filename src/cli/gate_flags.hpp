@@ -4,13 +4,13 @@
 #include <filesystem>
 #include <optional>
 
+#include "ci/gates/run_checks.hpp"
 #include "cli/subcommand.hpp"
-#include "run/run_checks.hpp"
 
 namespace matrix::cli {
 
-void declare_skip_gate(Subcommand& command, decide::GateOptions& options);
+void declare_skip_gate(Subcommand& command, ci::GateOptions& options);
 
-void declare_check_flags(Subcommand& command, run::CheckOptions& options);
+void declare_check_flags(Subcommand& command, ci::CheckOptions& options);
 
 }  // namespace matrix::cli

@@ -1,8 +1,8 @@
 #include "cli/commands.hpp"
 #include "cli/output_flags.hpp"
-#include "render/document.hpp"
-#include "support/store.hpp"
-#include "support/units.hpp"
+#include "core/document/document.hpp"
+#include "core/system/store.hpp"
+#include "core/text/units.hpp"
 
 namespace matrix::cli {
 
@@ -24,13 +24,12 @@ Action declare_gc(Subcommand& command) {
       print(json_text(as_json(collected)));
       return exit_ok;
     }
-    render::Lines lines{fmt::format("{} {} ({}), leaving {}.", options->dry_run ? "Would remove" : "Removed",
-                                    count_of(collected.removed_entries, "item"),
-                                    format_bytes(collected.removed_bytes),
-                                    format_bytes(collected.kept_bytes))};
+    Lines lines{fmt::format("{} {} ({}), leaving {}.", options->dry_run ? "Would remove" : "Removed",
+                            count_of(collected.removed_entries, "item"),
+                            format_bytes(collected.removed_bytes), format_bytes(collected.kept_bytes))};
     if (collected.in_use_bytes > 0)
       lines.push_back(format_bytes(collected.in_use_bytes) + " stays because a running job uses it.");
-    print(render::Document().lines(lines).text());
+    print(Document().lines(lines).text());
     return exit_ok;
   };
 }

@@ -1,10 +1,10 @@
 #include <spdlog/spdlog.h>
 
+#include "ci/history/history_trends.hpp"
+#include "ci/history/trends_text.hpp"
 #include "cli/commands.hpp"
 #include "cli/output_flags.hpp"
-#include "render/trends_text.hpp"
-#include "run/history_trends.hpp"
-#include "support/files.hpp"
+#include "core/system/files.hpp"
 
 namespace matrix::cli {
 namespace {
@@ -12,7 +12,7 @@ namespace {
 struct HistoryFlags {
   fs::path file;
   std::vector<fs::path> add;
-  run::TrendFilter filter;
+  ci::TrendFilter filter;
   unsigned export_run = 0;
   bool json = false;
   bool markdown = false;
@@ -22,8 +22,8 @@ ExitStatus show_history(HistoryFlags& flags) {
   // Before the file is touched, so that one bad argument adds nothing.
   std::vector<Results> runs;
   for (const auto& path : flags.add) runs.push_back(read_results(path));
-  run::HistoryFile history(
-      flags.file, runs.empty() ? run::HistoryFile::IfMissing::refuse : run::HistoryFile::IfMissing::create);
+  ci::HistoryFile history(
+      flags.file, runs.empty() ? ci::HistoryFile::IfMissing::refuse : ci::HistoryFile::IfMissing::create);
   for (size_t i = 0; i < runs.size(); ++i) {
     if (!history.add(runs[i])) spdlog::info("{} is in the history already", flags.add[i].string());
   }
@@ -32,8 +32,8 @@ ExitStatus show_history(HistoryFlags& flags) {
     return exit_ok;
   }
   if (flags.filter.matrix.empty() && !runs.empty()) flags.filter.matrix = runs.back().name;
-  const decide::Trends trends = run::trends_of(history, flags.filter);
-  print(flags.json ? run::trends_json(trends) : render::trends_text(trends, flags.markdown));
+  const ci::Trends trends = ci::trends_of(history, flags.filter);
+  print(flags.json ? ci::trends_json(trends) : ci::trends_text(trends, flags.markdown));
   return exit_ok;
 }
 

@@ -2,8 +2,8 @@
 
 #include "cli/commands.hpp"
 #include "cli/log_output.hpp"
-#include "logs/imported_suite.hpp"
-#include "support/files.hpp"
+#include "core/system/files.hpp"
+#include "workload/logs/imported_suite.hpp"
 
 namespace matrix::cli {
 namespace {

@@ -1,10 +1,10 @@
 #include <spdlog/spdlog.h>
 
 #include "cli/commands.hpp"
-#include "plan/matrix_file.hpp"
-#include "plan/project_survey.hpp"
-#include "support/assets.hpp"
-#include "support/files.hpp"
+#include "core/system/assets.hpp"
+#include "core/system/files.hpp"
+#include "matrix/plan/matrix_file.hpp"
+#include "matrix/plan/project_survey.hpp"
 
 namespace matrix::cli {
 

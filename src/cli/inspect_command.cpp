@@ -1,7 +1,7 @@
 #include "cli/argument_kind.hpp"
 #include "cli/commands.hpp"
 #include "cli/package_argument.hpp"
-#include "support/json.hpp"
+#include "core/formats/json.hpp"
 
 namespace matrix::cli {
 namespace {
@@ -18,24 +18,24 @@ struct InspectFlags {
 ExitStatus inspect(const InspectFlags& flags) {
   for (const auto& path : flags.inputs) refuse_results(path, "report");
   flags.shared.output.check({flags.inputs.begin(), flags.inputs.end()});
-  const analysis::PackageLimits limits = flags.shared.limits();
+  const package::PackageLimits limits = flags.shared.limits();
   // Left for the exit to free, which is quicker than freeing each kernel's name.
   static const binary::Package& package = *new binary::Package(
       read_package_arguments(flags.inputs, flags.thorough ? binary::Depth::thorough : binary::Depth::kernels,
                              flags.savings ? binary::Weighing::on : binary::Weighing::off));
-  const analysis::Summary summary =
-      analysis::summarise(package, {.gpus = limits.gpus,
-                                    .size_budget = limits.size_budget,
-                                    .list_kernels = flags.shared.list_kernels || !flags.filters.empty(),
-                                    .filters = flags.filters,
-                                    .driver = limits.driver,
-                                    .accept = limits.accept,
-                                    .savings = flags.savings});
+  const package::Summary summary =
+      package::summarise(package, {.gpus = limits.gpus,
+                                   .size_budget = limits.size_budget,
+                                   .list_kernels = flags.shared.list_kernels || !flags.filters.empty(),
+                                   .filters = flags.filters,
+                                   .driver = limits.driver,
+                                   .accept = limits.accept,
+                                   .savings = flags.savings});
   flags.shared.write([&](Format format) {
-    const render::PrintOptions printing = flags.shared.print_options(format);
+    const package::PrintOptions printing = flags.shared.print_options(format);
     if (format == Format::json) return json_text(as_json(summary));
-    return format == Format::html ? render::summary_html(summary, printing)
-                                  : render::summary_text(summary, printing);
+    return format == Format::html ? package::summary_html(summary, printing)
+                                  : package::summary_text(summary, printing);
   });
   if (!package.unreadable.empty()) throw InputError("{}: {}", package.name, package.unreadable.front().error);
   const auto is_fault = [](const Problem& finding) { return finding.severity != Severity::note; };

@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include "cli/output_flags.hpp"
-#include "logs/imported_suite.hpp"
-#include "support/files.hpp"
-#include "support/json.hpp"
-#include "support/units.hpp"
+#include "core/formats/json.hpp"
+#include "core/system/files.hpp"
+#include "core/text/units.hpp"
+#include "workload/logs/imported_suite.hpp"
 
 namespace matrix::cli {
 namespace {

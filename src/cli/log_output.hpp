@@ -4,9 +4,9 @@
 #include <filesystem>
 #include <optional>
 
-#include "bench/suite_share.hpp"
 #include "cli/subcommand.hpp"
-#include "logs/import.hpp"
+#include "matrix/bench/suite_share.hpp"
+#include "workload/logs/import.hpp"
 
 namespace matrix::cli {
 

@@ -1,8 +1,8 @@
 #include <spdlog/spdlog.h>
 
 #include "cli/commands.hpp"
-#include "support/interrupt.hpp"
-#include "support/progress.hpp"
+#include "core/system/interrupt.hpp"
+#include "core/system/progress.hpp"
 
 int main(int argc, char** argv) {
   using namespace matrix;

@@ -1,21 +1,21 @@
 #include <memory>
 
-#include "analysis/minimize.hpp"
 #include "cli/commands.hpp"
 #include "cli/common_flags.hpp"
 #include "cli/output_flags.hpp"
-#include "render/minimize_text.hpp"
-#include "support/json.hpp"
+#include "core/formats/json.hpp"
+#include "link/minimal/minimize.hpp"
+#include "link/minimal/minimize_text.hpp"
 
 namespace matrix::cli {
 
 Action declare_minimize(Subcommand& command) {
   struct Options {
-    analysis::MinimizeRequest request;
+    link::MinimizeRequest request;
     bool json = false;
   };
   const auto options = std::make_shared<Options>();
-  analysis::MinimizeRequest& request = options->request;
+  link::MinimizeRequest& request = options->request;
   command.value({"--archive", "LIB.a",
                  "A static library; repeat it for each part, such as cuBLAS and cuBLASLt", true, true},
                 Subcommand::appended_to(request.archives));
@@ -40,8 +40,8 @@ Action declare_minimize(Subcommand& command) {
        "matrix minimize --archive libcudnn_static.a --binary libapp.so --explain s16816fprop",
        "matrix minimize --archive libcudnn_static.a --binary app -- g++ app.o libcudnn_static.a -o app"});
   return [options] {
-    const analysis::MinimalLink link = analysis::minimize(options->request);
-    print(options->json ? json_text(as_json(link)) : render::minimal_link_text(link));
+    const link::MinimalLink link = link::minimize(options->request);
+    print(options->json ? json_text(as_json(link)) : link::minimal_link_text(link));
     return link.proof.lost.value_or(0) > 0 ? exit_check_failed : exit_ok;
   };
 }

@@ -2,8 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
-#include "support/files.hpp"
-#include "support/units.hpp"
+#include "core/system/files.hpp"
+#include "core/text/units.hpp"
 
 namespace matrix::cli {
 namespace {

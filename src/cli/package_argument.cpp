@@ -5,12 +5,12 @@
 #include <spdlog/spdlog.h>
 
 #include "cli/common_flags.hpp"
-#include "provision/engine.hpp"
-#include "provision/package_spec.hpp"
-#include "support/files.hpp"
-#include "support/regex.hpp"
-#include "support/text_file.hpp"
-#include "support/units.hpp"
+#include "core/system/files.hpp"
+#include "core/text/regex.hpp"
+#include "core/text/text_file.hpp"
+#include "core/text/units.hpp"
+#include "matrix/provision/engine.hpp"
+#include "matrix/provision/package_spec.hpp"
 
 namespace matrix::cli {
 namespace {
@@ -83,7 +83,7 @@ binary::Package read_package_arguments(const std::vector<std::string>& typed, bi
 }
 
 void PackageFlags::declare(Subcommand& command, const std::string& gpu_help) {
-  declare_gpus(command, gpu_help, [this](Arch gpu) { analysis::add_gpu(gpu, typed_limits.gpus); });
+  declare_gpus(command, gpu_help, [this](Arch gpu) { package::add_gpu(gpu, typed_limits.gpus); });
   command.value({"--driver", "VERSION", "Check that this NVIDIA driver can load the code: 535"},
                 [this](const std::string& typed) { typed_limits.driver = binary::parse_driver(typed); });
   declare_size_budget(command, "Check that the package is no larger",
@@ -96,14 +96,14 @@ void PackageFlags::declare(Subcommand& command, const std::string& gpu_help) {
   output.declare(command, {Format::text, Format::markdown, Format::html, Format::json});
 }
 
-analysis::PackageLimits PackageFlags::limits() const {
+package::PackageLimits PackageFlags::limits() const {
   const fs::path project = "pyproject.toml";
-  std::optional<analysis::PackageLimits> stored;
+  std::optional<package::PackageLimits> stored;
   if (config) {
-    stored = analysis::read_package_limits(*config);
+    stored = package::read_package_limits(*config);
     if (!stored) throw InputError("{} has no table [tool.matrix]", config->string());
   } else if (fs::is_regular_file(project) && contains(read_text(project), "matrix")) {
-    stored = analysis::read_package_limits(project);
+    stored = package::read_package_limits(project);
     if (stored) spdlog::info("taking the limits of {}", project.string());
   }
   if (!stored) return typed_limits;
@@ -114,8 +114,8 @@ analysis::PackageLimits PackageFlags::limits() const {
   return *stored;
 }
 
-render::PrintOptions PackageFlags::print_options(Format format) const {
-  render::PrintOptions options{.markdown = format == Format::markdown};
+package::PrintOptions PackageFlags::print_options(Format format) const {
+  package::PrintOptions options{.markdown = format == Format::markdown};
   if (all_rows) options.most_rows = std::numeric_limits<size_t>::max();
   return options;
 }

@@ -3,9 +3,9 @@
 
 #include <optional>
 
-#include "binary/package.hpp"
 #include "cli/output_flags.hpp"
-#include "render/package_text.hpp"
+#include "core/binary/packages/package.hpp"
+#include "package/text/package_text.hpp"
 
 namespace matrix::cli {
 
@@ -16,7 +16,7 @@ binary::Package read_package_arguments(const std::vector<std::string>& typed,
                                        binary::Weighing weighing = binary::Weighing::off);
 
 struct PackageFlags {
-  analysis::PackageLimits typed_limits;
+  package::PackageLimits typed_limits;
   std::optional<std::filesystem::path> config;
   DocumentOutput output;
   bool list_kernels = false;
@@ -24,11 +24,11 @@ struct PackageFlags {
 
   // `gpu_help` says what naming a GPU does in this command.
   void declare(Subcommand& command, const std::string& gpu_help);
-  render::PrintOptions print_options(Format format) const;
+  package::PrintOptions print_options(Format format) const;
   // What goes to files is summed up on standard output too.
   void write(const std::function<std::string(Format)>& render) const;
   // Those of --config, or else of ./pyproject.toml. A flag replaces the key of its name.
-  analysis::PackageLimits limits() const;
+  package::PackageLimits limits() const;
 };
 
 }  // namespace matrix::cli

@@ -11,7 +11,7 @@ void declare_network_flags(Subcommand& command, provision::NetworkOptions& optio
                "Accept NVIDIA's CUDA and cuDNN terms, and use its own archives too");
 }
 
-void declare_plan_flags(Subcommand& command, run::PlanOptions& options) {
+void declare_plan_flags(Subcommand& command, pipeline::PlanOptions& options) {
   options.matrix = plan::default_matrix_file;
   command.value(
       {"matrix", "MATRIX", "A YAML file (default: matrix.yaml), or a built-in matrix such as cuda11"},

@@ -1,11 +1,11 @@
-#include "analysis/package_limits.hpp"
 #include "cli/commands.hpp"
 #include "cli/common_flags.hpp"
 #include "cli/output_flags.hpp"
-#include "prune/prune.hpp"
-#include "render/prune_text.hpp"
-#include "run/trial.hpp"
-#include "support/json.hpp"
+#include "core/formats/json.hpp"
+#include "package/limits/package_limits.hpp"
+#include "package/proof/trial.hpp"
+#include "package/prune/prune.hpp"
+#include "package/text/prune_text.hpp"
 
 namespace matrix::cli {
 namespace {
@@ -27,8 +27,8 @@ struct PruneFlags {
 void require_sense(const PruneFlags& flags) {
   const prune::Options& options = flags.options;
   const bool changes = !options.gpus.empty() || options.compress || options.strip_debug;
-  if (flags.processes > 0 && flags.processes < compare::fewest_processes)
-    throw InputError("--processes: it takes {} to tell a slowdown from noise", compare::fewest_processes);
+  if (flags.processes > 0 && flags.processes < check::fewest_processes)
+    throw InputError("--processes: it takes {} to tell a slowdown from noise", check::fewest_processes);
   if (flags.command.empty() && (flags.workload || !flags.verify.empty()))
     throw InputError("{} needs a command, after --", flags.workload ? "--workload" : "--verify");
   if (!flags.verify.empty()) {
@@ -49,7 +49,7 @@ void require_sense(const PruneFlags& flags) {
 ExitStatus prune_and_prove(PruneFlags flags) {
   require_sense(flags);
   const fs::path out = flags.out.empty() ? flags.out : prune::output_path(flags.input, flags.out);
-  std::optional<run::ProgramTrial> trial;
+  std::optional<package::ProgramTrial> trial;
   if (!flags.command.empty()) trial.emplace(flags.input, flags.command);
   if (flags.workload) flags.options.workload = trial.value().workload(flags.options.gpus);
   Json json = Json::object();
@@ -58,17 +58,17 @@ ExitStatus prune_and_prove(PruneFlags flags) {
         prune::prune(flags.input, flags.dry_run ? fs::path() : out, flags.options,
                      trial ? trial->wheels() : prune::UnpackedWheels());
     json = as_json(report);
-    if (!flags.json) print(render::prune_text(report));
+    if (!flags.json) print(package::prune_text(report));
   }
   bool passed = true;
   if (trial && !flags.dry_run) {
-    bench::BenchOptions turns;
+    workload::BenchOptions turns;
     if (flags.processes > 0) turns = {.processes = static_cast<int>(flags.processes), .extra_processes = 0};
-    const decide::Proof proof =
+    const package::Proof proof =
         trial->prove(flags.verify.empty() ? out : flags.verify, turns, flags.max_slowdown);
     json["proof"] = as_json(proof);
-    if (!flags.json) print((flags.verify.empty() ? "\n" : "") + render::program_proof_text(proof));
-    passed = proof.outcome == compare::Outcome::within;
+    if (!flags.json) print((flags.verify.empty() ? "\n" : "") + package::program_proof_text(proof));
+    passed = proof.outcome == check::Outcome::within;
   }
   if (flags.json) print(json_text(json));
   return passed ? exit_ok : exit_check_failed;
@@ -82,7 +82,7 @@ Action declare_prune(Subcommand& command) {
   command.value({"input", "INPUT", "A shared library, a program, a wheel or a folder", true},
                 Subcommand::into(flags->input));
   declare_gpus(command, "Keep only the code that these GPUs use",
-               [&options](Arch gpu) { analysis::add_gpu(gpu, options.gpus); });
+               [&options](Arch gpu) { package::add_gpu(gpu, options.gpus); });
   command.value({"-o,--out", "PATH", "Write the pruned copy here, or for a file into this folder"},
                 Subcommand::into(flags->out));
   command.value({"--compress", "zstd", "Compress the GPU code that stays; older drivers cannot load that"},

@@ -1,13 +1,13 @@
+#include "ci/history/history_trends.hpp"
 #include "cli/argument_kind.hpp"
 #include "cli/commands.hpp"
 #include "cli/common_flags.hpp"
 #include "cli/output_flags.hpp"
-#include "compare/merge.hpp"
-#include "plan/matrix_file.hpp"
-#include "render/report.hpp"
-#include "run/history_trends.hpp"
-#include "support/files.hpp"
-#include "support/json.hpp"
+#include "core/formats/json.hpp"
+#include "core/system/files.hpp"
+#include "matrix/judge/merge.hpp"
+#include "matrix/plan/matrix_file.hpp"
+#include "matrix/report/report.hpp"
 
 namespace matrix::cli {
 namespace {
@@ -18,29 +18,28 @@ struct ReportOptions {
   std::optional<fs::path> history;
   std::vector<std::string> only;
   std::vector<std::string> current;
-  decide::Limits limits;
-  std::optional<decide::SizeMeasure> measure;
+  recommend::Limits limits;
+  std::optional<recommend::SizeMeasure> measure;
 };
 
 std::string render(const Results& results, const ReportOptions& options, Format format) {
-  const decide::Limits& limits = options.limits;
+  const recommend::Limits& limits = options.limits;
   switch (format) {
     case Format::text:
-      return render::terminal_summary(results, limits);
+      return report::terminal_summary(results, limits);
     case Format::html:
-      if (!options.history) return render::html_report(results, limits);
-      return render::html_report(
+      if (!options.history) return report::html_report(results, limits);
+      return report::html_report(
           results, limits,
-          run::history_blocks(run::HistoryFile(*options.history, run::HistoryFile::IfMissing::refuse),
-                              results));
+          ci::history_blocks(ci::HistoryFile(*options.history, ci::HistoryFile::IfMissing::refuse), results));
     case Format::markdown:
-      return render::markdown_report(results, limits);
+      return report::markdown_report(results, limits);
     case Format::junit:
-      return render::junit_report(results, limits);
+      return report::junit_report(results, limits);
     case Format::csv:
-      return render::cells_csv(results, limits);
+      return report::cells_csv(results, limits);
     case Format::cases_csv:
-      return render::cases_csv(results, limits);
+      return report::cases_csv(results, limits);
     case Format::results: {
       Results chosen = results;
       std::erase_if(chosen.cells, [&](const CellResult& cell) { return !is_chosen(cell.axes, limits.only); });
@@ -50,7 +49,7 @@ std::string render(const Results& results, const ReportOptions& options, Format 
       break;
   }
   Json advice = {{"format", 1}};
-  advice.update(as_json(decide::recommend(results, limits)));
+  advice.update(as_json(recommend::recommend(results, limits)));
   return json_text(advice);
 }
 
@@ -78,7 +77,7 @@ ExitStatus write_report(ReportOptions& options) {
   options.limits.measure = options.measure.value_or(options.limits.measure);
   std::vector<Results> runs;
   for (const auto& input : options.inputs) runs.push_back(read_results(input));
-  Results results = compare::merge_results(std::move(runs));
+  Results results = judge::merge_results(std::move(runs));
   options.limits.only = plan::read_only_flags(options.only, CellSelector(results.cells));
   if (!options.current.empty()) choose_current(results, options.current);
   options.output.write([&](Format format) { return render(results, options, format); });
@@ -89,7 +88,7 @@ ExitStatus write_report(ReportOptions& options) {
 
 Action declare_report(Subcommand& command) {
   const auto options = std::make_shared<ReportOptions>();
-  decide::Limits& limits = options->limits;
+  recommend::Limits& limits = options->limits;
   command.value({.names = "results",
                  .placeholder = "RESULTS",
                  .text = "A results.json or its folder; several are merged",
@@ -102,13 +101,14 @@ Action declare_report(Subcommand& command) {
       [&limits] { limits.gpus = limits.gpus.value_or(std::vector<std::string>()); });
   declare_size_budget(command, "The most that may ship", [&limits](uint64_t bytes, bool is_upload) {
     limits.budget_bytes = bytes;
-    if (is_upload) limits.measure = decide::SizeMeasure::deflated;
+    if (is_upload) limits.measure = recommend::SizeMeasure::deflated;
   });
   command.value({"--measure", "SIZE",
                  "Which size counts: shipped (default) or compressed (default with PyPI's budgets)"},
                 [options](const std::string& typed) {
-                  options->measure = same_word(typed, "compressed") ? decide::SizeMeasure::deflated
-                                                                    : parse_enum<decide::SizeMeasure>(typed);
+                  options->measure = same_word(typed, "compressed")
+                                         ? recommend::SizeMeasure::deflated
+                                         : parse_enum<recommend::SizeMeasure>(typed);
                 });
   declare_slowdown(command, "the whole suite", limits.slowdown);
   declare_case_slowdown(command, limits.case_slowdown);

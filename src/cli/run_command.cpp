@@ -2,17 +2,17 @@
 
 #include <spdlog/spdlog.h>
 
+#include "ci/gates/gate_output.hpp"
+#include "ci/slurm/slurm_run.hpp"
 #include "cli/commands.hpp"
 #include "cli/gate_flags.hpp"
 #include "cli/output_flags.hpp"
 #include "cli/plan_flags.hpp"
-#include "compare/judge.hpp"
-#include "model/samples.hpp"
-#include "render/gate_output.hpp"
-#include "render/logs_text.hpp"
-#include "render/report.hpp"
-#include "run/slurm_run.hpp"
-#include "run/timing.hpp"
+#include "core/results/samples.hpp"
+#include "matrix/judge/judge.hpp"
+#include "matrix/pipeline/timing.hpp"
+#include "matrix/report/report.hpp"
+#include "workload/logs/logs_text.hpp"
 
 namespace matrix::cli {
 namespace {
@@ -23,11 +23,11 @@ constexpr auto enum_names(Executor /*unused*/) {
 }
 
 struct RunOptions {
-  run::PlanOptions plan;
+  pipeline::PlanOptions plan;
   std::optional<fs::path> out;
-  unsigned processes = bench::BenchOptions().processes;
+  unsigned processes = workload::BenchOptions().processes;
   Executor executor = Executor::local;
-  run::CheckOptions checks;
+  ci::CheckOptions checks;
   bool no_bench = false;
   bool keep_payloads = false;
   bool json = false;
@@ -35,66 +35,66 @@ struct RunOptions {
 
 // In a folder of their own, so that they neither replace a whole run's results nor reach its gates and
 // history.
-void keep_finished_timings(run::Build& build, const Suite& suite, const fs::path& folder) {
+void keep_finished_timings(pipeline::Build& build, const Suite& suite, const fs::path& folder) {
   const auto timed = [](const CellResult& cell) {
     return std::ranges::any_of(cell.timings, has_measurements);
   };
   if (std::ranges::none_of(build.results.cells, timed)) return;
-  run::mark_not_timed(build.results, "the run was interrupted");
-  compare::judge(build.results, suite);
-  run::write_outputs(build, folder);
+  pipeline::mark_not_timed(build.results, "the run was interrupted");
+  judge::judge(build.results, suite);
+  pipeline::write_outputs(build, folder);
   spdlog::warn("the timings so far are in {}", (folder / "report.html").string());
 }
 
 ExitStatus run(const RunOptions& options) {
-  const run::Plan plan = run::make_plan(options.plan);
+  const pipeline::Plan plan = pipeline::make_plan(options.plan);
   if (options.executor == Executor::slurm && !options.no_bench)
     plan::require_host_cpu(plan.matrix, "--executor slurm");
-  const Suite suite = run::suite_of(plan.matrix);
+  const Suite suite = pipeline::suite_of(plan.matrix);
   const fs::path folder = writable_folder(options.out.value_or("reports/runs" / plan.matrix.file.stem()));
-  run::validate(options.checks);
+  ci::validate(options.checks);
   // A reader of the output that has gone must not end the run. Children do not inherit a handler.
   std::signal(SIGPIPE, [](int /*signal*/) {});
-  std::optional<run::SlurmRun> slurm;
+  std::optional<ci::SlurmRun> slurm;
   if (options.executor == Executor::slurm && !options.no_bench) slurm.emplace(plan.matrix.slurm, folder);
   Store store;
 
-  run::PlanOptions building = options.plan;
+  pipeline::PlanOptions building = options.plan;
   building.out = folder;
   std::string why_not_timed = options.no_bench ? "--no-bench was given" : "";
-  if (!options.no_bench && !slurm && !plan.matrix.project) why_not_timed = bench::find_gpus().reason;
+  if (!options.no_bench && !slurm && !plan.matrix.project) why_not_timed = workload::find_gpus().reason;
   building.sizes_only = !why_not_timed.empty() && !options.keep_payloads;
   building.timed_here = !options.no_bench && !slurm;
-  run::Build build = run::build_plan(plan, building, store);
-  const bench::BenchOptions timing{.processes = static_cast<int>(options.processes)};
+  pipeline::Build build = pipeline::build_plan(plan, building, store);
+  const workload::BenchOptions timing{.processes = static_cast<int>(options.processes)};
   if (!why_not_timed.empty()) {
-    run::mark_not_timed(build.results, why_not_timed);
+    pipeline::mark_not_timed(build.results, why_not_timed);
   } else if (slurm) {
     slurm->time(build, suite, timing);
   } else {
     try {
-      run::time_build(build, suite, timing);
+      pipeline::time_build(build, suite, timing);
     } catch (const Interrupted&) {
       keep_finished_timings(build, suite, folder / "interrupted");
       throw;
     }
   }
-  run::write_outputs(build, folder);
-  const auto gates = run::record_and_check(build.results, folder, options.checks);
+  pipeline::write_outputs(build, folder);
+  const auto gates = ci::record_and_check(build.results, folder, options.checks);
   const bool complete = !slurm || slurm->finish();
 
-  print(options.json ? results_json(build.results) : render::terminal_summary(build.results));
+  print(options.json ? results_json(build.results) : report::terminal_summary(build.results));
   if (!options.json) {
     for (const logs::Explanation& each : logs::explain_factors(build.results))
-      print("\n" + render::explanation_text(each));
+      print("\n" + logs::explanation_text(each));
   }
   spdlog::info("wrote {}", (folder / "report.html").string());
-  if (gates && !options.json) print("\n" + render::gates_text(*gates, false));
+  if (gates && !options.json) print("\n" + ci::gates_text(*gates, false));
   if (gates && !gates->passed) {
     if (options.json) spdlog::error("the gates failed; see {}", (folder / "gates.md").string());
     return exit_check_failed;
   }
-  return complete ? run::exit_status_of(build.results) : exit_environment_failed;
+  return complete ? pipeline::exit_status_of(build.results) : exit_environment_failed;
 }
 
 }  // namespace

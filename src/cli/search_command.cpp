@@ -1,20 +1,20 @@
+#include "check/timing/statistics.hpp"
 #include "cli/commands.hpp"
 #include "cli/common_flags.hpp"
 #include "cli/output_flags.hpp"
 #include "cli/plan_flags.hpp"
-#include "compare/statistics.hpp"
-#include "render/search_text.hpp"
-#include "run/search_matrix.hpp"
+#include "matrix/search/search_matrix.hpp"
+#include "matrix/search/search_text.hpp"
 
 namespace matrix::cli {
 
 Action declare_search(Subcommand& command) {
   struct Options {
-    run::SearchRequest request;
+    search::SearchRequest request;
     bool json = false;
   };
   const auto options = std::make_shared<Options>();
-  decide::SearchGoal& goal = options->request.goal;
+  search::SearchGoal& goal = options->request.goal;
   declare_plan_flags(command, options->request.plan);
   command.value({"--suite", "SUITE", "The workload, if not the matrix's suite"},
                 Subcommand::into(options->request.plan.suite));
@@ -32,12 +32,12 @@ Action declare_search(Subcommand& command) {
   command.examples({"matrix search local --suite my-model.yaml --slowdown 2%",
                     "matrix search cuda11 --only cuda=11.8 --only cudnn=8.9.7 --gpu A100,A10"});
   return [options] {
-    if (options->request.goal.processes < compare::fewest_processes) {
-      throw InputError("--processes: it takes {} to tell a slowdown from noise", compare::fewest_processes);
+    if (options->request.goal.processes < check::fewest_processes) {
+      throw InputError("--processes: it takes {} to tell a slowdown from noise", check::fewest_processes);
     }
     Store store;
-    const decide::SearchResult result = run::search_matrix(options->request, store);
-    print(options->json ? json_text(as_json(result)) : render::search_text(result));
+    const search::SearchResult result = search::search_matrix(options->request, store);
+    print(options->json ? json_text(as_json(result)) : search::search_text(result));
     return exit_ok;
   };
 }

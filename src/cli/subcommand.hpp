@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "cli/help.hpp"
-#include "support/enum_names.hpp"
-#include "support/error.hpp"
+#include "core/system/error.hpp"
+#include "core/text/enum_names.hpp"
 
 namespace CLI {
 class App;

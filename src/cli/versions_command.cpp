@@ -3,7 +3,7 @@
 #include "cli/commands.hpp"
 #include "cli/output_flags.hpp"
 #include "cli/plan_flags.hpp"
-#include "render/document.hpp"
+#include "core/document/document.hpp"
 
 namespace matrix::cli {
 namespace {
@@ -81,14 +81,14 @@ void add_filter(VersionsOptions& options, const std::string& typed) {
 }
 
 std::string listing_text(const Listing& listing) {
-  render::Table table{{"component", "version", "for CUDA", "source", "libraries"}};
+  Table table{{"component", "version", "for CUDA", "source", "libraries"}};
   for (const auto& each : listing.versions) {
     const bool names_cuda = each.component == plan::Component::cudnn && each.cuda_major.value_or(0) > 0;
     table.rows.push_back({name_of(each.component), each.version,
                           names_cuda ? std::to_string(*each.cuda_major) : "", name_of(each.source),
                           each.static_libraries ? "shared, static" : "shared"});
   }
-  return table.rows.empty() ? "No source has that.\n" : render::Document().table(table).text();
+  return table.rows.empty() ? "No source has that.\n" : Document().table(table).text();
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "cli/mirror.hpp"
-#include "provision/engine.hpp"
+#include "matrix/provision/engine.hpp"
 
 namespace matrix::testing {
 

@@ -1,9 +1,9 @@
-#include "logs/sample_logs.hpp"
-#include "model/results.hpp"
-#include "support/files.hpp"
-#include "support/json.hpp"
+#include "core/formats/json.hpp"
+#include "core/results/results.hpp"
+#include "core/system/files.hpp"
 #include "testing/driver.hpp"
 #include "testing/errors.hpp"
+#include "workload/logs/sample_logs.hpp"
 
 namespace matrix::testing {
 namespace {

@@ -1,5 +1,5 @@
-#include "support/files.hpp"
-#include "support/json.hpp"
+#include "core/formats/json.hpp"
+#include "core/system/files.hpp"
 #include "testing/driver.hpp"
 #include "testing/errors.hpp"
 #include "testing/fixture.hpp"

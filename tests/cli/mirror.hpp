@@ -1,8 +1,8 @@
 // A user with a matrix, a store, and a loopback mirror that holds the fixture library as NVIDIA's site would.
 #pragma once
 
-#include "support/files.hpp"
-#include "support/json.hpp"
+#include "core/formats/json.hpp"
+#include "core/system/files.hpp"
 #include "testing/background.hpp"
 #include "testing/driver.hpp"
 #include "testing/errors.hpp"

@@ -3,8 +3,8 @@
 
 #include <gmock/gmock.h>
 
-#include "model/results.hpp"
-#include "support/files.hpp"
+#include "core/results/results.hpp"
+#include "core/system/files.hpp"
 #include "testing/driver.hpp"
 
 namespace matrix::testing {

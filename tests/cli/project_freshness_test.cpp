@@ -1,6 +1,6 @@
 // No stale or altered measurement.
 #include "cli/project.hpp"
-#include "support/strings.hpp"
+#include "core/text/strings.hpp"
 #include "testing/errors.hpp"
 #include "testing/fixture.hpp"
 

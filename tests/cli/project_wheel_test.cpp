@@ -1,7 +1,7 @@
 // Wheels, the two sizes, and the libraries and the toolkit that a project gets.
 #include "cli/project.hpp"
-#include "support/json.hpp"
-#include "support/strings.hpp"
+#include "core/formats/json.hpp"
+#include "core/text/strings.hpp"
 #include "testing/errors.hpp"
 #include "testing/fixture.hpp"
 

@@ -1,9 +1,9 @@
 // `inspect` and `diff` as a gate, over made-up wheels.
 #include <random>
 
-#include "binary/synthetic.hpp"
-#include "support/files.hpp"
-#include "support/json.hpp"
+#include "core/binary/synthetic.hpp"
+#include "core/formats/json.hpp"
+#include "core/system/files.hpp"
 #include "testing/driver.hpp"
 #include "testing/errors.hpp"
 

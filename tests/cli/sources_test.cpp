@@ -1,8 +1,8 @@
 #include <csignal>
 
 #include "cli/mirror.hpp"
-#include "provision/engine.hpp"
-#include "support/hash.hpp"
+#include "core/system/hash.hpp"
+#include "matrix/provision/engine.hpp"
 
 namespace matrix::testing {
 

@@ -1,6 +1,6 @@
 # Links only under the preset `fuzz`. It is declared in every build, so that the linter sees it.
 add_executable(reader_fuzzer reader_fuzzer.cpp)
-target_link_libraries(reader_fuzzer PRIVATE matrix_render)
+target_link_libraries(reader_fuzzer PRIVATE matrix_proof)
 target_link_options(reader_fuzzer PRIVATE -fsanitize=fuzzer)
 
 add_executable(log_fuzzer log_fuzzer.cpp)

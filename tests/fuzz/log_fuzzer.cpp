@@ -1,5 +1,5 @@
 // Any bytes must import alike in blocks of any size, to a suite that reads back. scripts/fuzz-logs runs this.
-#include "logs/import_properties.hpp"
+#include "workload/logs/import_properties.hpp"
 
 // Seeds the folder `log-corpus`, if the current one has it.
 extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {

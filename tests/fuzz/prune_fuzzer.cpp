@@ -2,8 +2,8 @@
 // refuses the result, pruning that again must change nothing. scripts/fuzz-prune builds and runs this.
 #include <cstdlib>
 
-#include "prune/linked_file.hpp"
-#include "prune/self_check.hpp"
+#include "package/prune/linked_file.hpp"
+#include "package/prune/self_check.hpp"
 
 namespace {
 

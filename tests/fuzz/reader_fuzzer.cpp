@@ -1,16 +1,15 @@
 // Any bytes must give an answer that adds up, or an InputError. scripts/fuzz builds and runs this.
 #include <cstdlib>
 
-#include "binary/cubin_start.hpp"
-#include "render/package_text.hpp"
-#include "support/files.hpp"
+#include "core/binary/device/cubin_start.hpp"
+#include "core/system/files.hpp"
+#include "package/text/package_text.hpp"
 
 namespace {
 
 using namespace matrix;
 using namespace matrix::binary;
-using namespace matrix::analysis;
-using namespace matrix::render;
+using namespace matrix::package;
 
 void require(bool holds) {
   if (!holds) std::abort();

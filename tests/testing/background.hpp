@@ -4,7 +4,7 @@
 #include <future>
 #include <mutex>
 
-#include "support/process.hpp"
+#include "core/system/process.hpp"
 
 namespace matrix::testing {
 

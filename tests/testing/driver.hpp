@@ -1,7 +1,7 @@
 #pragma once
 
-#include "support/assets.hpp"
-#include "support/process.hpp"
+#include "core/system/assets.hpp"
+#include "core/system/process.hpp"
 
 namespace matrix::testing {
 

@@ -5,7 +5,7 @@
 
 #include <gmock/gmock.h>
 
-#include "support/error.hpp"
+#include "core/system/error.hpp"
 
 namespace matrix::testing {
 

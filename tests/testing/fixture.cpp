@@ -1,9 +1,9 @@
 #include "testing/fixture.hpp"
 
-#include "support/error.hpp"
-#include "support/files.hpp"
-#include "support/process.hpp"
-#include "support/strings.hpp"
+#include "core/system/error.hpp"
+#include "core/system/files.hpp"
+#include "core/system/process.hpp"
+#include "core/text/strings.hpp"
 
 #ifndef MATRIX_FIXTURE_DIR
 #define MATRIX_FIXTURE_DIR ""

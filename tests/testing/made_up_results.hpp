@@ -1,7 +1,7 @@
 // Results with only what a test names.
 #pragma once
 
-#include "model/results.hpp"
+#include "core/results/results.hpp"
 
 namespace matrix::testing {
 

@@ -1,5 +1,5 @@
 // The runner reads one job file, and prints one line of JSON for each event as it happens, so that matrix
-// keeps what was measured before a crash. Its side is src/bench/runner_process.cpp.
+// keeps what was measured before a crash. Its side is src/matrix/bench/runner_process.cpp.
 #pragma once
 
 #include <map>

@@ -1,0 +1,1 @@
+matrix_stage(check FOLDERS .)

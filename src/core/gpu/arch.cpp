@@ -1,0 +1,233 @@
+#include "core/gpu/arch.hpp"
+
+#include <cctype>
+#include <charconv>
+#include <map>
+#include <set>
+
+#include <fmt/ranges.h>
+
+#include "core/formats/yaml.hpp"
+#include "core/system/assets.hpp"
+#include "core/text/regex.hpp"
+
+namespace matrix::inline core {
+namespace {
+
+// Without the words that differ between the boards of one chip.
+std::string model_key(std::string_view name) {
+  static const Regex board(
+      R"(\b(jetson|drive|grid|[ah]gx|nx|gpu|laptop|mobile|generation|edition|workstation|server|blackwell|)"
+      R"(with|max q|design|ti|super|d|sff|sxm\d*|pci ?e|nvl\d*|hbm\d*e?|3e|dgxs|fhhl|ls|pg\d+( \d+)?|mig|)"
+      R"(nvgpu|developer kit|\d{1,3} ?gi?b|\d{1,2}[gqc])\b|nvidia|geforce|tesla)");
+  static const Regex edition(R"((\d{3})(ti|super|tisuper|d)$)");
+  constexpr size_t longest = 200;
+  std::string key = lower(name.substr(0, longest));
+  std::ranges::replace_if(key, [](unsigned char c) { return std::isalnum(c) == 0; }, ' ');
+  key = board.replace_all(key, "");
+  std::erase(key, ' ');
+  return edition.replace_all(key, "$1");
+}
+
+struct GpuModel {
+  std::string name;
+  Arch arch;
+};
+
+const std::vector<GpuModel>& gpu_models() {
+  static const std::vector<GpuModel> models = [] {
+    std::vector<GpuModel> all;
+    const YamlNode table = read_yaml(asset("data/gpus.yaml"));
+    for (const auto& [arch, names] : table.fields()) {
+      for (const auto& name : names.texts()) all.push_back({name, parse_arch_number(arch.text()).value()});
+    }
+    return all;
+  }();
+  return models;
+}
+
+// Made only when a name is typed, since that takes milliseconds.
+const std::vector<std::pair<std::string, GpuModel>>& keyed_models() {
+  static const auto keyed = [] {
+    std::vector<std::pair<std::string, GpuModel>> all;
+    for (const GpuModel& model : gpu_models()) all.emplace_back(model_key(model.name), model);
+    return all;
+  }();
+  return keyed;
+}
+
+const GpuModel* find_model(std::string_view text) {
+  const std::string key = model_key(text);
+  for (const auto& [known, model] : keyed_models()) {
+    // "RTX 6000" may be a Quadro, an Ada or a PRO.
+    const bool quadro = !key.starts_with("rtx") && known == "quadro" + key;
+    if (known == key || known == "rtx" + key || known == "gtx" + key || quadro) return &model;
+  }
+  return nullptr;
+}
+
+// By architecture.
+std::map<int, std::set<std::string>>& preferred_names() {
+  static std::map<int, std::set<std::string>> names;
+  return names;
+}
+
+std::optional<Arch> find_arch(std::string_view text) {
+  std::string word = lower(trim(text));
+  for (const std::string_view ending : {"+ptx", "-real", "-virtual"}) {
+    if (word.ends_with(ending)) word.resize(word.size() - ending.size());
+  }
+  if (const auto arch = parse_arch_number(word)) return arch;
+  const GpuModel* const model = find_model(word);
+  return model != nullptr ? std::optional(model->arch) : std::nullopt;
+}
+
+// The nearest spelling of a model is mostly another generation, so only a number that one architecture has to
+// itself gives a hint.
+std::string model_hint(std::string_view text) {
+  const auto number_in = [](std::string key) {
+    std::erase_if(key, [](unsigned char c) { return std::isdigit(c) == 0; });
+    return key;
+  };
+  const std::string number = number_in(model_key(text));
+  std::vector<GpuModel> alike;
+  for (const auto& [key, model] : keyed_models()) {
+    if (number_in(key) == number) alike.push_back(model);
+  }
+  if (number.size() == 4 && alike.size() == 1) return fmt::format("did you mean '{}'?", alike[0].name);
+  return "`nvidia-smi --query-gpu=compute_cap --format=csv` gives a GPU's architecture";
+}
+
+CodeTarget parse_target(const std::string& typed) {
+  const std::string word = lower(typed);
+  if (word == "native") throw InputError("'native' would differ between machines; name the architectures");
+  if (word.ends_with("-real")) return {parse_arch(word.substr(0, word.rfind('-'))), true, false};
+  if (word.ends_with("-virtual")) return {parse_arch(word.substr(0, word.rfind('-'))), false, true};
+  if (word.starts_with("compute_")) return {parse_arch(word), false, true};
+  return {parse_arch(word)};
+}
+
+}  // namespace
+
+std::string Arch::name() const {
+  return "sm_" + std::to_string(sm) + (suffix != 0 ? std::string(1, suffix) : "");
+}
+
+std::optional<Arch> parse_arch_number(std::string_view text) {
+  static const Regex form(R"((?:(?:sm|compute)[-_ ]?)?([1-9]\d?)(\.?)(\d)([af]?))");
+  const std::string typed = lower(trim(text));
+  const auto parts = typed.size() > 20 ? std::nullopt : form.match(typed);
+  if (!parts) return std::nullopt;
+  const Arch arch{std::stoi(parts->at(1) + parts->at(3)), parts->at(4)[0]};
+  constexpr int oldest_sm = 20;
+  return arch.sm >= oldest_sm ? std::optional(arch) : std::nullopt;
+}
+
+Arch parse_arch(std::string_view text) {
+  if (const auto arch = find_arch(text)) return *arch;
+  throw InputError("'{}' is neither an architecture such as sm_86 nor a known GPU; {}", text,
+                   model_hint(text));
+}
+
+std::vector<std::string> split_gpu_list(std::string_view text) {
+  std::vector<std::string> names;
+  for (const auto& piece : split(replace_all(replace_all(text, ";", ","), "\n", ","), ',')) {
+    const std::vector<std::string> words = split(replace_all(trim(piece), "\t", " "), ' ');
+    const auto known = [](const std::string& word) { return find_arch(word).has_value(); };
+    if (!known(piece) && std::ranges::all_of(words, known)) {
+      names.insert(names.end(), words.begin(), words.end());
+    } else if (!words.empty()) {
+      names.emplace_back(trim(piece));
+    }
+  }
+  return names;
+}
+
+std::vector<Arch> parse_archs(const std::vector<std::string>& names) {
+  std::vector<Arch> archs;
+  for (const auto& list : names) {
+    for (const auto& name : split_gpu_list(list)) archs.push_back(parse_arch(name));
+  }
+  return archs;
+}
+
+std::map<std::string, std::vector<std::string>> known_gpus() {
+  std::map<std::string, std::vector<std::string>> names;
+  for (const GpuModel& model : gpu_models()) names[model.arch.name()].push_back(model.name);
+  return names;
+}
+
+std::string gpu_name(Arch arch) {
+  if (const auto typed = preferred_names().find(arch.sm); typed != preferred_names().end())
+    return fmt::to_string(fmt::join(typed->second, "/"));
+  const auto first = std::ranges::find(gpu_models(), Arch{arch.sm}, &GpuModel::arch);
+  return first != gpu_models().end() ? first->name : arch.name();
+}
+
+std::string gpu_label(Arch arch) {
+  const std::string name = gpu_name(arch);
+  return name == arch.name() ? name : fmt::format("{} ({})", name, arch.name());
+}
+
+std::string gpu_label(const std::string& architecture) {
+  const auto arch = architecture_named(architecture);
+  return arch ? gpu_label(*arch) : architecture;
+}
+
+std::vector<std::string> gpu_labels(std::vector<std::string> architectures) {
+  for (auto& each : architectures) each = gpu_label(each);
+  return architectures;
+}
+
+void prefer_gpu_name(std::string_view typed) {
+  if (const GpuModel* const model = find_model(typed)) preferred_names()[model->arch.sm].insert(model->name);
+}
+
+bool cubin_runs_on(Arch cubin, Arch gpu) {
+  if (cubin.suffix == 'a') return cubin.sm == gpu.sm;
+  // NVIDIA supports no binary compatibility between a Tegra chip and any other, in either direction.
+  const auto is_tegra = [](Arch arch) {
+    return std::ranges::count(std::array{32, 53, 62, 72, 87, 101, 110}, arch.sm) > 0;
+  };
+  if (is_tegra(cubin) || is_tegra(gpu)) return cubin.sm == gpu.sm;
+  return cubin.major() == gpu.major() && cubin.sm <= gpu.sm;
+}
+
+bool ptx_runs_on(Arch ptx, Arch gpu) {
+  return ptx.suffix == 0 ? ptx.sm <= gpu.sm : cubin_runs_on(ptx, gpu);
+}
+
+std::optional<Arch> architecture_named(std::string_view name) {
+  if (!name.starts_with("sm_")) return std::nullopt;
+  Arch arch;
+  const char* const last = name.data() + name.size();
+  const auto [end, error] = std::from_chars(name.data() + 3, last, arch.sm);
+  if (error != std::errc() || last - end > 1) return std::nullopt;
+  if (end != last) arch.suffix = *end;
+  return arch;
+}
+
+std::vector<std::string> by_architecture(std::vector<std::string> names) {
+  std::erase_if(names, [](const std::string& name) { return !architecture_named(name); });
+  std::ranges::sort(names, {}, architecture_named);
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  return names;
+}
+
+bool is_whole_set(const std::string& architectures) {
+  return same_word(architectures, "all") || same_word(architectures, "all-major");
+}
+
+std::vector<CodeTarget> code_targets(const std::string& architectures) {
+  if (is_whole_set(architectures)) return {};
+  std::vector<CodeTarget> targets;
+  // "+PTX" marks PyTorch's spelling, in which the other entries have none.
+  const bool as_pytorch = contains(lower(architectures), "+ptx");
+  for (const auto& word : split_gpu_list(architectures)) {
+    CodeTarget& target = targets.emplace_back(parse_target(word));
+    if (as_pytorch && target.cubin) target.ptx = lower(word).ends_with("+ptx");
+  }
+  return targets;
+}
+
+}  // namespace matrix::inline core

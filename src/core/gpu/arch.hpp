@@ -1,0 +1,65 @@
+#pragma once
+
+#include <compare>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace matrix::inline core {
+
+// A GPU architecture, as code is compiled for it (sm_90a) or as a GPU has it (sm_90).
+struct Arch {
+  int sm = 0;
+  // 'a': this chip alone. 'f': this chip and later ones of its family. Otherwise 0.
+  char suffix = 0;
+
+  int major() const { return sm / 10; }
+  std::string name() const;
+
+  auto operator<=>(const Arch&) const = default;
+};
+
+// "sm_86", "SM86", "8.6", "86" or "compute_90a"; nothing for any other text.
+std::optional<Arch> parse_arch_number(std::string_view text);
+// One of those, or a GPU's name such as "A100" or "NVIDIA H100 80GB HBM3" (data/gpus.yaml). A final "+PTX",
+// "-real" or "-virtual" is passed over.
+Arch parse_arch(std::string_view text);
+// The items of "T4,RTX 3090", "80-real;90" or "7.5 8.0+PTX", as they were typed.
+std::vector<std::string> split_gpu_list(std::string_view text);
+// Each name may be such a list.
+std::vector<Arch> parse_archs(const std::vector<std::string>& names);
+
+// One entry of CMAKE_CUDA_ARCHITECTURES: "90" is both forms, "90-real" the cubin and "90-virtual" the PTX.
+struct CodeTarget {
+  Arch arch;
+  bool cubin = true;
+  bool ptx = true;
+};
+
+// Takes a value of the `architectures` axis. Empty for "all" and "all-major", which nvcc expands.
+std::vector<CodeTarget> code_targets(const std::string& architectures);
+
+bool is_whole_set(const std::string& architectures);
+
+// The GPUs' names, by architecture.
+std::map<std::string, std::vector<std::string>> known_gpus();
+// The best-known GPU of an architecture: "H100", or "sm_99" if none is known.
+std::string gpu_name(Arch arch);
+// "H100 (sm_90)". A name that is no architecture stays as it is.
+std::string gpu_label(Arch arch);
+std::string gpu_label(const std::string& architecture);
+std::vector<std::string> gpu_labels(std::vector<std::string> architectures);
+// Makes those call an architecture by the GPU that the user named. Call it before any thread starts.
+void prefer_gpu_name(std::string_view typed);
+
+// Whether a GPU runs a cubin as it is, and whether its driver can compile PTX for it.
+bool cubin_runs_on(Arch cubin, Arch gpu);
+bool ptx_runs_on(Arch ptx, Arch gpu);
+
+// Empty for a key of the results that is no architecture, such as "host".
+std::optional<Arch> architecture_named(std::string_view name);
+// The names that are architectures, such as "sm_75", oldest first.
+std::vector<std::string> by_architecture(std::vector<std::string> names);
+}  // namespace matrix::inline core

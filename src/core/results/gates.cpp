@@ -1,0 +1,16 @@
+#include "core/results/gates.hpp"
+
+#include "core/system/error.hpp"
+#include "core/text/strings.hpp"
+#include "core/text/units.hpp"
+
+namespace matrix::inline core {
+
+Amount parse_growth(const std::string& typed) {
+  if (contains(typed, "%")) return {parse_percent(typed), true};
+  if (typed != "0" && typed.find_first_not_of("0123456789.") == std::string::npos)
+    throw InputError("'{0}' needs a unit: write {0}% or {0} MB", typed);
+  return {static_cast<double>(parse_bytes(typed))};
+}
+
+}  // namespace matrix::inline core

@@ -1,0 +1,5 @@
+matrix_stage(link HOT FOLDERS .)
+if(BUILD_TESTING)
+  add_dependencies(link_tests fixture)
+  target_link_libraries(link_tests PRIVATE ${CMAKE_DL_LIBS})
+endif()

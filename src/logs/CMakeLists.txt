@@ -1,5 +1,0 @@
-matrix_stage(logs HOT)
-if(BUILD_TESTING)
-  target_link_libraries(logs_tests PRIVATE matrix_render)
-  matrix_python_tests(Logs logs)
-endif()

@@ -1,0 +1,145 @@
+#include "matrix/recommend/cell_problems.hpp"
+
+#include <fmt/ranges.h>
+
+#include "check/timing/causes.hpp"
+#include "core/results/wording.hpp"
+
+namespace matrix::recommend {
+namespace {
+
+std::string sentence(std::string text) {
+  if (!text.empty() && !text.ends_with('.')) text += '.';
+  return text;
+}
+
+// The first screen has no room for a kernel's whole name; the case's own page has it.
+std::string with_short_names(const std::string& text) {
+  constexpr size_t longest = 48;
+  std::vector<std::string> words = split(text, ' ');
+  for (auto& word : words) {
+    const size_t end = word.find_last_not_of(".,:;") + 1;
+    word = shortened(word.substr(0, end), longest) + word.substr(end);
+  }
+  return fmt::to_string(fmt::join(words, " "));
+}
+
+Problem with_cause(std::string summary, const std::vector<Cause>& causes, const std::string& otherwise) {
+  Problem problem{.severity = Severity::error, .summary = std::move(summary), .cause = sentence(otherwise)};
+  if (causes.empty()) return problem;
+  problem.kind = causes.front().kind;
+  problem.cause = with_short_names(sentence(causes.front().evidence));
+  problem.remedy = check::remedy_text(causes.front());
+  return problem;
+}
+
+void add_faults(std::vector<CellProblem>& problems, const CellResult& cell,
+                const std::vector<check::Check>& checks) {
+  std::map<std::pair<Obstacle, std::string>, std::vector<std::string>> cases;
+  for (const check::Check& check : checks) {
+    if (!check.case_name.empty()) cases[{*check.reason, check.gpu}].push_back(check.case_name);
+    if (check.reason != Obstacle::packaging_error) continue;
+    problems.push_back(
+        {.kind = Obstacle::packaging_error,
+         .cell = cell.id,
+         .key = check.problem.summary,
+         .problem = {.summary = sentence(check.problem.summary), .remedy = sentence(check.problem.remedy)}});
+  }
+  for (const auto& [place, names] : cases) {
+    const auto& [kind, gpu] = place;
+    const std::vector<CaseResult>& own = check::run_on(cell, gpu)->cases;
+    const auto found = std::ranges::find(own, names.front(), &CaseResult::name);
+    const CaseResult first = found != own.end() ? *found : CaseResult();
+    const std::string summary =
+        fmt::format("On {}, {} {}.", gpu, listed(names, 3),
+                    kind == Obstacle::wrong_values ? "computed wrong values" : "did not run");
+    problems.push_back({kind, cell.id, listed(names), static_cast<double>(names.size()),
+                        with_cause(summary, first.causes, first.reason), gpu, first.name});
+  }
+}
+
+using Siblings = std::map<std::string, std::vector<const Candidate*>>;
+
+// By baseline, the few smallest cells that keep every kernel without giving up something else.
+Siblings keepers_by_baseline(const Candidates& cells) {
+  const bool timed =
+      std::ranges::any_of(cells.all(), [](const Candidate& each) { return !each.speeds.empty(); });
+  Siblings keepers;
+  for (const Candidate& each : cells.all()) {
+    if (timed && each.speeds.empty()) continue;
+    if (each.lost == 0 && each.faults.empty() && !each.drops && !each.narrowed)
+      keepers[cells.difference(each).subject.cell.baseline].push_back(&each);
+  }
+  for (auto& [baseline, siblings] : keepers) {
+    std::ranges::stable_sort(siblings, {}, &Candidate::shipped_bytes);
+    siblings.resize(std::min<size_t>(siblings.size(), 3));
+  }
+  return keepers;
+}
+
+CellProblem loss_of(const Candidate& lossy, const Coverage& coverage,
+                    const std::vector<const Candidate*>& keepers, const std::vector<std::string>& axes) {
+  std::set<std::string> libraries;
+  for (const auto& group : coverage.lost_kernels)
+    libraries.insert(group.archive.empty() ? group.library : group.archive);
+  const std::string from = listed({libraries.begin(), libraries.end()}, 3);
+  const std::string summary =
+      fmt::format("Loses {}{}.", lost_phrase(coverage), from.empty() ? "" : ", from " + from);
+  CellProblem loss{.cell = lossy.id,
+                   .key = summary,
+                   .extent = static_cast<double>(coverage.lost),
+                   .problem = {.summary = summary}};
+  for (const Candidate* keeper : keepers) {
+    const std::string apart = axes_phrase(axes_apart(keeper->axes, lossy.axes), axes);
+    loss.keepers[apart.empty() ? keeper->label : apart] =
+        static_cast<int64_t>(keeper->shipped_bytes - lossy.shipped_bytes);
+  }
+  return loss;
+}
+
+}  // namespace
+
+std::vector<CellProblem> problems_of(const Candidates& cells) {
+  const auto axes = varying_axes(cells.results());
+  auto keepers = keepers_by_baseline(cells);
+  std::vector<CellProblem> problems;
+  for (const Candidate& candidate : cells.all()) {
+    const CellResult& cell = cells.difference(candidate).subject.cell;
+    add_faults(problems, cell, cells.faults(candidate));
+    if (candidate.lost.value_or(0) > 0)
+      problems.push_back(loss_of(candidate, *cell.coverage, keepers[cell.baseline], axes));
+  }
+  return problems;
+}
+
+void add_slowdown(std::vector<CellProblem>& problems, const check::RunDifference& run) {
+  const check::CaseDifference* const slowest = run.slowest();
+  if (!run.overall || (slowest == nullptr && run.overall->comparison.verdict != Verdict::slower)) return;
+  const auto& [cell, reference] = std::tie(run.subject.cell, run.reference->cell);
+  const double overall = run.overall->comparison.ratio;
+  const double worst = slowest != nullptr ? slowest->time.comparison.ratio : overall;
+  const std::string name = check::reference_name(run.subject, *run.reference);
+  const std::string summary =
+      fmt::format("Compared with {} on {}, the suite {}{}.", name, run.gpu(), time_phrase(overall),
+                  slowest != nullptr ? fmt::format(", and {} {}", slowest->name(), time_phrase(worst)) : "");
+  // The cells of a slower version share its problem, however they are linked.
+  Axes choice = axes_apart(cell.axes, reference.axes);
+  if (cell.baseline != reference.id && choice.size() > 1) choice.erase("link");
+  problems.push_back(
+      {.kind = Obstacle::too_slow,
+       .cell = cell.id,
+       .key = fmt::format("{} {} {}", run.gpu(), choice, cell.baseline == reference.id),
+       .extent = worst,
+       .problem = with_cause(summary,
+                             slowest != nullptr ? check::causes_of(run, *slowest) : std::vector<Cause>(), ""),
+       .gpu = run.gpu(),
+       .case_name = slowest != nullptr ? slowest->name() : "",
+       .reference = reference.id});
+}
+
+void sort_problems(std::vector<CellProblem>& problems) {
+  std::ranges::stable_sort(problems, {},
+                           [](const CellProblem& each) { return std::pair(each.kind, -each.extent); });
+}
+
+}  // namespace matrix::recommend

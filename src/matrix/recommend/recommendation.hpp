@@ -1,0 +1,94 @@
+// Which build to ship, given the reader's limits. docs/report.md states the rules.
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "matrix/recommend/pitfalls.hpp"
+
+namespace matrix::recommend {
+
+enum class SizeMeasure { shipped, deflated };
+constexpr auto enum_names(SizeMeasure /*unused*/) {
+  return std::array{"shipped", "deflated"};
+}
+
+// PyPI limits the wheel, so these go with deflated sizes.
+struct BudgetPreset {
+  std::string name;
+  std::string title;
+  uint64_t bytes = 0;
+};
+std::vector<BudgetPreset> budget_presets();
+
+struct Limits {
+  std::optional<uint64_t> budget_bytes;
+  SizeMeasure measure = SizeMeasure::shipped;
+  // As fractions: over the whole suite, and for any one case.
+  double slowdown = 0.05;
+  double case_slowdown = 0.25;
+  // Target architectures, such as "sm_86". Unset means the matrix's own; empty means all.
+  std::optional<std::vector<std::string>> gpus;
+  // Only these cells are considered.
+  AxisChoices only;
+};
+
+// As GPUs report themselves: the one that runs sm_90a code is sm_90.
+std::vector<std::string> target_gpus(const Results& results, const Limits& limits);
+
+// A time divided by the reference's, with its interval.
+struct RelativeTime {
+  std::string gpu;
+  double ratio = 1;
+  double low = 1;
+  double high = 1;
+};
+
+struct Assessment {
+  std::string id;
+  std::string label;
+  // In the limits' measure.
+  uint64_t bytes = 0;
+  // Of the kernels that a target GPU would run.
+  std::optional<uint64_t> lost;
+  // On the GPU where the cell does worst.
+  std::optional<RelativeTime> time;
+  std::vector<Obstacle> obstacles;
+  // The evidence for each of those.
+  std::vector<check::Check> checks;
+};
+
+// The smallest build that meets the limits, of those that differ only in their link.
+struct BestLink {
+  // "cuda 11.8, cudnn 8.9.7".
+  std::string versions;
+  std::string link;
+  std::string id;
+  uint64_t bytes = 0;
+};
+
+struct Recommendation {
+  // Empty if no cell meets the limits.
+  std::optional<std::string> ship;
+  std::string headline;
+  std::vector<std::string> reasons;
+  std::vector<Pitfall> avoid;
+  // For each GPU model that counts, the fastest baseline: the cell that times are divided by.
+  std::map<std::string, std::string> references;
+  // The cells that no other beats on both size and time (with no timings, lost kernels), smallest first.
+  std::vector<std::string> frontier;
+  // The cells considered, in the matrix's order.
+  std::vector<Assessment> cells;
+  // With no timings, and several versions.
+  std::vector<BestLink> best_links;
+};
+
+Recommendation recommend(const Results& results, const Limits& limits = {});
+
+// For each GPU model that counts, the fastest baseline of the chosen cells.
+std::map<std::string, std::string> references_for(const Candidates& cells, const Limits& limits);
+
+}  // namespace matrix::recommend

@@ -1,0 +1,32 @@
+// Every form of the report is made from the results alone.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "core/results/results.hpp"
+#include "matrix/recommend/recommendation.hpp"
+
+namespace matrix::report {
+
+// JSON texts by name, for views that show more than one run's results. A view reads one with `block(name)`.
+using ExtraBlocks = std::map<std::string, std::string>;
+
+// One file that needs no network. The limits are those that the page opens with.
+std::string html_report(const Results& results, const recommend::Limits& limits = {},
+                        const ExtraBlocks& extras = {});
+
+std::string terminal_summary(const Results& results, const recommend::Limits& limits = {});
+
+// Short enough for a pull-request comment.
+std::string markdown_report(const Results& results, const recommend::Limits& limits = {});
+
+// A suite for each cell, with a test for its build, its kernels and each case on each GPU. A test
+// fails where the recommendation finds the cell over a limit.
+std::string junit_report(const Results& results, const recommend::Limits& limits = {});
+
+// A row for each cell, and a row for each case of each cell on each GPU.
+std::string cells_csv(const Results& results, const recommend::Limits& limits = {});
+std::string cases_csv(const Results& results, const recommend::Limits& limits = {});
+
+}  // namespace matrix::report

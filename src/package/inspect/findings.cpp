@@ -1,0 +1,348 @@
+#include "package/inspect/findings.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/ranges.h>
+
+#include "core/gpu/nvidia_libraries.hpp"
+#include "core/text/units.hpp"
+#include "core/text/version.hpp"
+#include "package/inspect/copies.hpp"
+#include "package/loading/driver_needs.hpp"
+#include "package/loading/environments.hpp"
+#include "package/loading/loader.hpp"
+
+namespace matrix::package {
+namespace {
+
+using Findings = std::vector<Problem>;
+
+std::string some_of(const std::vector<std::string>& names) {
+  constexpr size_t most = 3;
+  if (names.size() <= most + 1) return fmt::format("{}", fmt::join(names, ", "));
+  return fmt::format("{} and {} more", fmt::join(names.begin(), names.begin() + most, ", "),
+                     names.size() - most);
+}
+
+Problem describe_copies(const SharedCode& shared) {
+  Problem finding{.kind = shared.whole ? "duplicate-copy" : "partial-copy", .bytes = shared.wasted_bytes};
+  std::map<std::string, size_t> holders_by_vendor;
+  std::set<std::string> sonames;
+  bool copies = shared.whole;
+  for (const binary::Inventory* file : shared.files) {
+    copies |= !file->host.soname.empty() && !sonames.insert(file->host.soname).second;
+    finding.files.push_back(file->name);
+    for (const auto& [vendor, code] : file->host.vendors) ++holders_by_vendor[vendor];
+  }
+  finding.summary = fmt::format("{} of GPU code is shipped again: {} {}", format_bytes(shared.wasted_bytes),
+                                some_of(finding.files), shared.whole ? "hold the same code" : "overlap");
+  std::vector<std::string> vendors;
+  for (const auto& [vendor, holders] : holders_by_vendor) {
+    if (holders > 1) vendors.push_back(vendor);
+  }
+  if (copies) {
+    finding.cause = "One library is there twice: linked into each file, or a symbolic link became a copy.";
+    finding.remedy = "Ship one copy, under the name that the loader asks for, and link the rest against it.";
+  } else if (shared.among_vendor_files) {
+    finding.severity = Severity::note;
+    finding.cause = "NVIDIA linked the same code into each of these libraries.";
+    finding.remedy = "Only leaving one of them out, or another version, avoids it.";
+  } else {
+    finding.cause =
+        fmt::format("The same static library{} is linked into each, and each took the members it needs.",
+                    vendors.empty() ? "" : fmt::format(" ({})", fmt::join(vendors, ", ")));
+    finding.remedy = "Link it into one shared library and have the others call that, or link it dynamically.";
+  }
+  return finding;
+}
+
+void find_exports(const binary::Inventory& file, Findings& findings) {
+  // What NVIDIA's own files export, no packager can change.
+  if (!file.host.part_of.empty()) return;
+  std::vector<std::string> exports;
+  for (const auto& [vendor, code] : file.host.vendors) {
+    if (code.exports == 0) continue;
+    exports.push_back(
+        fmt::format("{} ({})", count_of(code.exports, vendor + " function"), code.example_export));
+  }
+  if (exports.empty()) return;
+  findings.push_back(
+      {.kind = "vendor-symbols-exported",
+       .summary = fmt::format("{} exports {}", file.name, fmt::join(exports, ", ")),
+       .cause = "A static library's symbols keep their visibility when it is linked in. Another copy in the "
+                "same process can then get these functions in place of its own, or the reverse.",
+       .remedy =
+           "Link with -Wl,--exclude-libs,ALL, or with a version script that lists only your own symbols.",
+       .files = {file.name}});
+}
+
+void find_reach_limit(const binary::Inventory& file, Findings& findings) {
+  constexpr uint64_t limit = uint64_t{1} << 31;
+  const uint64_t span = file.host.address_span;
+  if (span < limit / 100 * 85 || !file.host.part_of.empty()) return;
+  findings.push_back(
+      {.kind = "near-2gib",
+       .summary = fmt::format("{} spans {} of code and data, {}% of 2 GiB", file.name, format_bytes(span),
+                              span / (limit / 100)),
+       .cause =
+           "32-bit relocations reach 2 GiB. Past that, the link fails with \"relocation truncated to fit\".",
+       .remedy = "Drop architectures, compress the fatbins, split the library, or link NVIDIA's libraries "
+                 "dynamically. A linker script that places .nv_fatbin last also buys room.",
+       .files = {file.name}});
+}
+
+void find_mixed_versions(const Environment& environment, const std::string& vendor, Findings& findings) {
+  std::map<Version, std::vector<std::string>> files_by_version;
+  for (const binary::Inventory& file : environment) {
+    const auto code = file.host.vendors.find(vendor);
+    if (!file.linked() || code == file.host.vendors.end() || code->second.version.empty()) continue;
+    // A copy whose symbols are hidden never meets another.
+    if (file.host.part_of != vendor && code->second.exports == 0) continue;
+    files_by_version[Version::of(code->second.version)].push_back(file.name);
+  }
+  // A file that tells only "9" agrees with 9.19.0, and sorts before it.
+  const auto agrees = [&](const auto& entry) {
+    return files_by_version.rbegin()->first.starts_with(entry.first);
+  };
+  if (std::ranges::all_of(files_by_version, agrees)) return;
+  Problem finding{.kind = "mixed-versions",
+                  .severity = Severity::error,
+                  .cause = "Its parts call each other through interfaces that change with every release.",
+                  .remedy = fmt::format("Take every {} file from one package.", vendor)};
+  std::vector<std::string> versions;
+  for (const auto& [version, files] : files_by_version) {
+    versions.push_back(fmt::format("{} ({})", version.text(), some_of(files)));
+    finding.files.insert(finding.files.end(), files.begin(), files.end());
+  }
+  finding.summary = fmt::format("{} is there in several versions: {}", vendor, fmt::join(versions, "; "));
+  findings.push_back(std::move(finding));
+}
+
+void find_missing_heuristic(const binary::Package& package, Findings& findings) {
+  const auto files_of = [&](std::string_view library) {
+    std::vector<std::string> names;
+    for (const auto& file : package.binaries) {
+      const bool named = std::filesystem::path(file.name).filename().string().starts_with(library);
+      if (file.linked() && (named || file.host.soname.starts_with(library))) names.push_back(file.name);
+    }
+    return names;
+  };
+  const std::vector<std::string> engines = files_of("libcudnn_engines");
+  if (engines.empty() || files_of("libcudnn_graph").empty() || !files_of("libcudnn_heuristic").empty())
+    return;
+  findings.push_back(
+      {.kind = "heuristic-missing",
+       .summary = "cuDNN's engines are there without libcudnn_heuristic",
+       .cause = "cuDNN then takes fallback engines, with no error. With cuDNN 9.14 and 9.19 on Hopper, some "
+                "are several times slower and one computes wrong values.",
+       .remedy = "Ship libcudnn_heuristic, or check and time your own workload without it on each GPU.",
+       .files = engines});
+}
+
+// Nothing for a file with no kernels, or one whose code for this GPU may be among what could not be decoded.
+std::optional<Reach> best_reach(const binary::Inventory& file, Arch gpu) {
+  bool unsure = false;
+  file.for_each_image([&](const binary::ObjectInventory& /*object*/, const binary::CodeImage& image) {
+    unsure |= !image.error.empty() &&
+              (image.kind == CodeKind::unknown || code_runs_on(image.kind, image.arch, gpu));
+  });
+  const std::set<CodeForm> forms = file.kernel_forms();
+  return unsure || forms.empty() ? std::nullopt : std::optional(reach_of(forms, gpu));
+}
+
+void find_unserved(const binary::Package& package, Arch gpu, Findings& findings) {
+  std::map<std::optional<Reach>, std::vector<std::string>> files;
+  for (const binary::Inventory* file : files_for(package, gpu))
+    files[best_reach(*file, gpu)].push_back(file->name);
+  const std::string remedy = fmt::format(
+      "Compile with -gencode arch=compute{0},code=sm{0} and keep {1} when pruning. For NVIDIA's "
+      "libraries, take a version that supports it.",
+      gpu.name().substr(2), gpu.name());
+  if (const auto& none = files[Reach::none]; !none.empty()) {
+    findings.push_back({.kind = "no-code-for-gpu",
+                        .severity = Severity::error,
+                        .summary = fmt::format("no code for {} in {}", gpu_label(gpu), some_of(none)),
+                        .cause =
+                            "No cubin there runs on this GPU, and no PTX can be compiled for it. Launches "
+                            "fail with \"no kernel image is available\".",
+                        .remedy = remedy,
+                        .files = none,
+                        .subject = gpu.name()});
+  }
+  if (const auto& jit = files[Reach::jit]; !jit.empty()) {
+    findings.push_back(
+        {.kind = "ptx-only-for-gpu",
+         .summary = fmt::format("only PTX for {} in {}", gpu_label(gpu), some_of(jit)),
+         .cause = "No cubin there runs on this GPU. The driver compiles the PTX at first use, which "
+                  "can take minutes, and kernels that have no PTX cannot run.",
+         .remedy = remedy,
+         .files = jit,
+         .subject = gpu.name()});
+  }
+}
+
+// A T4 runs sm_70 cubins, but NVIDIA's libraries pick their assembled kernels by the GPU's model. Those bear
+// the generation's name, which tells them from the kernels of whoever linked the library in.
+void find_inherited_only(const binary::Inventory& file, Findings& findings) {
+  constexpr Arch volta{70};
+  constexpr Arch turing{75};
+  std::map<Arch, uint64_t> assembled;
+  file.for_each_image([&](const binary::ObjectInventory& /*object*/, const binary::CodeImage& image) {
+    for (const auto& kernel : image.kernels) {
+      if (image.kind == CodeKind::sass &&
+          (kernel.name.starts_with("volta_") || kernel.name.starts_with("turing_")))
+        ++assembled[image.arch];
+    }
+  });
+  if (assembled[volta] == 0 || assembled[turing] > 0 || (file.linked() && !file.host.part_of.empty())) return;
+  std::vector<std::string> vendors;
+  for (const auto& [vendor, code] : file.host.vendors) vendors.push_back(vendor);
+  findings.push_back(
+      {.kind = "no-own-cubins",
+       .severity = Severity::error,
+       .summary = fmt::format("NVIDIA's static libraries in {} have {} for {} and none for {}", file.name,
+                              count_of(assembled[volta], "assembled kernel"), volta.name(), turing.name()),
+       .cause = fmt::format(
+           "They choose kernels by the GPU's model, so calls fail there although it runs older cubins.{}",
+           vendors.empty() ? "" : fmt::format(" The file holds {}.", fmt::join(vendors, ", "))),
+       .remedy = fmt::format("Keep {} when pruning the archives.", turing.name()),
+       .files = {file.name},
+       .subject = turing.name()});
+}
+
+void find_undecoded(const binary::Inventory& file, Findings& findings) {
+  uint64_t count = 0;
+  std::string first;
+  file.for_each_image([&](const binary::ObjectInventory& object, const binary::CodeImage& image) {
+    if (image.error.empty() || count++ > 0) return;
+    first = fmt::format("At offset {} of {}: {}.", image.offset,
+                        object.member.empty() ? "the file" : object.member, image.error);
+  });
+  if (count == 0) return;
+  findings.push_back(
+      {.kind = "undecoded-code",
+       .summary = fmt::format("{}: {} could not be decoded, so kernels may be missing from every count",
+                              file.name, count_of(count, "GPU code image")),
+       .cause = first,
+       .remedy = "Check the file against its source. If it is intact, its format is new to matrix.",
+       .files = {file.name}});
+}
+
+void find_disagreement(const binary::Inventory& file, Findings& findings) {
+  if (file.disagreements.empty()) return;
+  findings.push_back(
+      {.kind = "elf-readers-disagree",
+       .summary = fmt::format("{}: matrix and LIEF read its ELF structure differently", file.name),
+       .cause = fmt::format("{}", fmt::join(file.disagreements, " ")),
+       .remedy = "Check the file against its source, and any tool that rewrote it. If it is intact, do not "
+                 "rely on what matrix says of its sections, exports and libraries.",
+       .files = {file.name}});
+}
+
+void find_workloads(const binary::Package& package, Findings& findings) {
+  std::map<std::string, std::vector<std::string>> files;
+  for (const auto& file : package.binaries) {
+    if (!file.host.workload.empty()) files[file.host.workload].push_back(file.name);
+  }
+  for (const auto& [workload, names] : files) {
+    findings.push_back({.kind = "pruned-for-workload",
+                        .summary = fmt::format("{}: {}", listed(names, 3), shortened(workload, 300)),
+                        .cause = "Other shapes, types or settings may fail, or silently run slower kernels.",
+                        .remedy = "Check each workload with `matrix prune --verify`, or prune by GPU alone.",
+                        .files = names});
+  }
+}
+
+Problem over_budget(const binary::Package& package, uint64_t budget) {
+  Problem finding{.kind = "over-budget",
+                  .severity = Severity::error,
+                  .summary = fmt::format("{} is {} over the budget of {}", format_bytes(package.stored_bytes),
+                                         format_bytes(package.stored_bytes - budget), format_bytes(budget)),
+                  .cause = "The package holds no binary: its other files are too large.",
+                  .remedy =
+                      "Drop architectures, compress the fatbins (nvcc --compress-mode=size), or leave out "
+                      "libraries that are never loaded.",
+                  .bytes = package.stored_bytes - budget};
+  if (package.binaries.empty()) return finding;
+  const binary::Inventory& largest =
+      *std::ranges::max_element(package.binaries, {}, &binary::Inventory::bytes);
+  uint64_t gpu_bytes = 0;
+  largest.for_each_image([&](const binary::ObjectInventory& /*object*/, const binary::CodeImage& image) {
+    gpu_bytes += image.bytes;
+  });
+  finding.cause = fmt::format("The largest binary is {}: {}, of which {} is GPU code.", largest.name,
+                              format_bytes(largest.bytes), format_bytes(gpu_bytes));
+  finding.files = {largest.name};
+  return finding;
+}
+
+}  // namespace
+
+Findings find_faults(const binary::Package& package, const std::vector<Arch>& gpus,
+                     std::optional<uint64_t> size_budget) {
+  Findings findings;
+  for (const auto& file : package.unreadable) {
+    findings.push_back({.kind = "unreadable-file",
+                        .severity = Severity::error,
+                        .summary = fmt::format(
+                            "{} could not be read, so its kernels are missing from every count", file.name),
+                        .cause = file.error,
+                        .remedy = "Build or fetch it again.",
+                        .files = {file.name}});
+  }
+  for (const auto& file : package.unopened) {
+    findings.push_back(
+        {.kind = "unopened-file",
+         .summary =
+             fmt::format("{} was not opened, so any kernels in it are missing from every count", file.name),
+         .cause = file.error,
+         .remedy = "Unpack it and inspect that, or accept this if it holds no GPU code.",
+         .files = {file.name}});
+  }
+  for (const Arch gpu : std::set(gpus.begin(), gpus.end())) find_unserved(package, gpu, findings);
+  for (const Environment& environment : environments_of(package)) {
+    for (const NvidiaLibrary& library : library_table().libraries) {
+      if (!library.version.functions.empty()) find_mixed_versions(environment, library.title, findings);
+    }
+  }
+  find_missing_heuristic(package, findings);
+  find_workloads(package, findings);
+  if (size_budget && package.stored_bytes > *size_budget)
+    findings.push_back(over_budget(package, *size_budget));
+  for (const auto& shared : find_shared_code(package.binaries)) findings.push_back(describe_copies(shared));
+  for (const auto& file : package.binaries) {
+    find_exports(file, findings);
+    find_reach_limit(file, findings);
+    find_undecoded(file, findings);
+    find_disagreement(file, findings);
+  }
+  std::ranges::stable_sort(findings, std::greater(), &Problem::severity);
+  return findings;
+}
+
+Findings check_package(const binary::Package& package, const std::vector<Arch>& gpus,
+                       const std::optional<Version>& driver, std::optional<uint64_t> size_budget) {
+  Findings findings = find_faults(package, gpus, size_budget);
+  if (driver) std::ranges::move(find_driver_faults(package, gpus, *driver), std::back_inserter(findings));
+  std::ranges::move(find_loader_faults(package), std::back_inserter(findings));
+  if (std::ranges::count(gpus, Arch{75}) > 0) {
+    for (const auto& file : package.binaries) find_inherited_only(file, findings);
+  }
+  std::ranges::stable_sort(findings, std::greater(), &Problem::severity);
+  return findings;
+}
+
+Findings find_faults(const std::vector<ShippedPath>& shipped, const std::vector<Arch>& gpus,
+                     std::optional<uint64_t> size_budget) {
+  binary::Package package;
+  for (const auto& path : shipped) {
+    package.stored_bytes += std::filesystem::file_size(path.file);
+    if (!binary::is_binary_file(path.file)) continue;
+    package.binaries.push_back(binary::read_inventory(path.file, binary::Depth::survey));
+    package.binaries.back().name = path.name;
+  }
+  return find_faults(package, gpus, size_budget);
+}
+
+}  // namespace matrix::package

@@ -1,0 +1,86 @@
+#include "package/inspect/shipped_size.hpp"
+
+#include <atomic>
+#include <mutex>
+
+#include "core/binary/inventory.hpp"
+#include "core/system/hash.hpp"
+#include "core/system/mapped_file.hpp"
+#include "core/system/parallel.hpp"
+
+namespace matrix::package {
+namespace {
+
+// Deflate looks back only 32 kB, so starting afresh every few megabytes costs next to nothing. Cutting where
+// a fatbin starts makes two links of one archive fall into the same blocks, wherever the linker put them.
+std::vector<binary::Bytes> blocks_of(binary::Bytes bytes) {
+  constexpr size_t shortest = 1 << 20;
+  constexpr size_t longest = 8 << 20;
+  std::vector<binary::Bytes> blocks;
+  while (!bytes.empty()) {
+    const binary::Bytes most = bytes.substr(0, longest);
+    blocks.push_back(most.substr(0, binary::find_bytes(most, binary::fatbin_magic, shortest)));
+    bytes.remove_prefix(blocks.back().size());
+  }
+  return blocks;
+}
+
+// The cells of a matrix share most of their bytes, and hashing a block is fifty times quicker than deflating
+// it.
+uint64_t remembered_deflated_size(binary::Bytes block) {
+  static std::mutex mutex;
+  static std::map<std::pair<size_t, size_t>, uint64_t> sizes;
+  const std::pair key(block.size(), std::hash<binary::Bytes>()(block));
+  std::unique_lock lock(mutex);
+  if (const auto known = sizes.find(key); known != sizes.end()) return known->second;
+  lock.unlock();
+  const uint64_t size = binary::deflated_bytes(block);
+  lock.lock();
+  return sizes[key] = size;
+}
+
+// An image that could not be decoded may hold the only kernels of its form.
+std::optional<std::vector<std::string>> code_of(const binary::Inventory& inventory) {
+  const std::set<CodeForm> forms = inventory.kernel_forms();
+  bool known = true;
+  inventory.for_each_image([&](const binary::ObjectInventory& /*object*/, const binary::CodeImage& image) {
+    known = known && (image.error.empty() || forms.contains({image.kind, image.arch}));
+  });
+  if (!known) return std::nullopt;
+  std::vector<std::string> names;
+  for (const CodeForm& form : forms) names.push_back(form.name());
+  return names;
+}
+
+}  // namespace
+
+ShippedFile measure_file(const ShippedPath& shipped) {
+  ShippedFile file{.name = shipped.name, .library = shipped.library, .sha256 = sha256_of_file(shipped.file)};
+  if (!binary::is_binary_file(shipped.file)) {
+    file.bytes = std::filesystem::file_size(shipped.file);
+    file.bytes_by_section["[not a binary]"] = file.bytes_by_sm["host"] = file.bytes;
+    file.code.emplace();
+    return file;
+  }
+  const binary::Inventory inventory = binary::read_inventory(shipped.file, binary::Depth::survey);
+  file.bytes = inventory.bytes;
+  file.bytes_by_section = inventory.bytes_by_section();
+  file.code = code_of(inventory);
+  uint64_t host_bytes = inventory.bytes;
+  inventory.for_each_image([&](const binary::ObjectInventory& /*object*/, const binary::CodeImage& image) {
+    file.bytes_by_sm[image.sm_name()] += image.bytes;
+    host_bytes -= image.bytes;
+  });
+  file.bytes_by_sm["host"] = host_bytes;
+  return file;
+}
+
+uint64_t deflated_size(const std::filesystem::path& file) {
+  const MappedFile mapped(file);
+  const std::vector<binary::Bytes> blocks = blocks_of(mapped.bytes());
+  std::atomic<uint64_t> total{0};
+  parallel_for(blocks.size(), [&](size_t index) { total += remembered_deflated_size(blocks[index]); });
+  return total;
+}
+
+}  // namespace matrix::package

@@ -1,0 +1,141 @@
+#include "package/loading/driver_needs.hpp"
+
+#include <algorithm>
+#include <span>
+
+#include "core/text/strings.hpp"
+
+namespace matrix::package {
+namespace {
+
+struct FileNeed {
+  Reach reach = Reach::none;
+  binary::DriverNeed most;
+  binary::DriverNeed all;
+};
+
+// NVIDIA's libraries hold a few kernels only as PTX, and work on drivers that cannot compile those.
+FileNeed need_of(const binary::Inventory& file, Arch gpu) {
+  FileNeed need{.reach = reach_of(file.kernel_forms(), gpu), .most = binary::least_driver(gpu)};
+  std::map<CodeKind, uint64_t> kernels;
+  for (const auto& object : file.objects) {
+    for (auto first = object.images.begin(); first != object.images.end();) {
+      const auto last = std::find_if(first, object.images.end(),
+                                     [&](auto& image) { return image.fatbin != first->fatbin; });
+      const binary::CodeImage* const image = loaded_form(std::span(first, last), gpu);
+      first = last;
+      if (image == nullptr || image->kernels.empty()) continue;
+      kernels[image->kind] += image->kernels.size();
+      (image->kind == CodeKind::sass ? need.most : need.all).raise_to(binary::least_driver(*image));
+    }
+  }
+  if (kernels[CodeKind::ptx] >= kernels[CodeKind::sass]) need.most.raise_to(need.all);
+  need.all.raise_to(need.most);
+  return need;
+}
+
+bool is_loose_code(const binary::Inventory& file) {
+  return file.format == binary::BinaryFormat::cubin || file.format == binary::BinaryFormat::ptx;
+}
+
+Problem too_old(const Version& driver, const binary::DriverNeed& need, const std::vector<std::string>& files,
+                const std::string& gpu, Severity severity) {
+  return {.kind = "driver-too-old",
+          .severity = severity,
+          .summary = fmt::format("on {}, driver {} cannot load {}{}: that takes {}, for {}", gpu_label(gpu),
+                                 driver.text(), severity == Severity::error ? "" : "some kernels of ",
+                                 listed(files, 3), need.driver.text(), need.reason),
+          .cause =
+              "A driver loads no PTX newer than itself, no cubin of a later major version of CUDA, and no "
+              "compression that it does not know.",
+          .remedy = "Ship cubins for this GPU, build with an older CUDA, or require the newer driver.",
+          .files = files,
+          .subject = gpu};
+}
+
+}  // namespace
+
+std::vector<const binary::Inventory*> files_for(const binary::Package& package, Arch gpu) {
+  std::vector<const binary::Inventory*> files;
+  Reach best = Reach::none;
+  for (const auto& file : package.binaries) {
+    if (file.has_kernels()) files.push_back(&file);
+    if (is_loose_code(file)) best = std::min(best, reach_of(file.kernel_forms(), gpu));
+  }
+  std::erase_if(
+      files, [&](auto* file) { return is_loose_code(*file) && reach_of(file->kernel_forms(), gpu) != best; });
+  return files;
+}
+
+std::vector<Arch> gpus_to_show(const std::vector<const binary::Package*>& packages,
+                               const std::vector<Arch>& named) {
+  if (!named.empty()) return named;
+  std::set<Arch> gpus;
+  for (const binary::Package* package : packages) {
+    for (const auto& file : package->binaries) {
+      for (const CodeForm& form : file.kernel_forms()) gpus.insert({form.arch.sm});
+    }
+  }
+  if (!gpus.empty()) gpus.insert({{75}, {80}, {86}, {89}, {90}, {100}, {120}});
+  return {gpus.begin(), gpus.end()};
+}
+
+DriverRow driver_row(const binary::Package& package, Arch gpu) {
+  DriverRow row{.gpu = gpu.name()};
+  std::map<Reach, uint64_t> files;
+  Version most;
+  Version all;
+  for (const binary::Inventory* file : files_for(package, gpu)) {
+    const FileNeed need = need_of(*file, gpu);
+    ++files[need.reach];
+    if (need.reach == Reach::none) continue;
+    all = std::max(all, need.all.driver);
+    if (need.most.driver <= most) continue;
+    most = need.most.driver;
+    row.least_driver = most.text();
+    row.reason = need.most.reason;
+    row.file = file->name;
+  }
+  if (!files.empty()) std::tie(row.reach, row.files) = *files.rbegin();
+  if (all > most) row.least_driver_for_all = all.text();
+  return row;
+}
+
+std::vector<Problem> find_driver_faults(const binary::Package& package, const std::vector<Arch>& gpus,
+                                        const Version& driver) {
+  struct Refusal {
+    binary::DriverNeed need;
+    std::vector<std::string> files;
+  };
+  std::map<std::pair<std::string, Severity>, Refusal> refusals;
+  const auto refuse = [&](const std::string& gpu, Severity severity, const binary::DriverNeed& need,
+                          const std::string& file) {
+    Refusal& refusal = refusals[{gpu, severity}];
+    refusal.need.raise_to(need);
+    refusal.files.push_back(file);
+  };
+  std::map<std::string, binary::DriverNeed> lowest;
+  for (const Arch gpu : gpus_to_show({&package}, gpus)) {
+    for (const binary::Inventory* file : files_for(package, gpu)) {
+      const FileNeed need = need_of(*file, gpu);
+      if (need.reach == Reach::none) continue;
+      if (gpus.empty()) {
+        binary::DriverNeed& least = lowest.try_emplace(file->name, need.most).first->second;
+        if (need.most.driver < least.driver) least = need.most;
+      } else if (!binary::driver_meets(driver, need.most.driver)) {
+        refuse(gpu.name(), Severity::error, need.most, file->name);
+      } else if (!binary::driver_meets(driver, need.all.driver)) {
+        refuse(gpu.name(), Severity::note, need.all, file->name);
+      }
+    }
+  }
+  for (const auto& [file, need] : lowest) {
+    if (!binary::driver_meets(driver, need.driver)) refuse("any GPU", Severity::error, need, file);
+  }
+  std::vector<Problem> findings;
+  for (const auto& [key, refusal] : refusals)
+    findings.push_back(too_old(driver, refusal.need, refusal.files, key.first, key.second));
+  return findings;
+}
+
+}  // namespace matrix::package

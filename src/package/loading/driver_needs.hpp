@@ -1,0 +1,38 @@
+// The least driver on which a package's GPU code loads, GPU by GPU.
+#pragma once
+
+#include "core/binary/device/drivers.hpp"
+#include "core/binary/packages/package.hpp"
+#include "core/results/problem.hpp"
+
+namespace matrix::package {
+
+// Field names are JSON keys.
+struct DriverRow {
+  std::string gpu;
+  // Of the file that serves it worst, and how many files serve it so.
+  Reach reach = Reach::none;
+  uint64_t files = 0;
+  // For the files that have code for it. Empty if none has.
+  std::string least_driver;
+  std::string reason;
+  std::string file;
+  // Where a newer driver is needed only for a minority of some file's kernels, which are there only as PTX.
+  std::optional<std::string> least_driver_for_all;
+};
+
+// The binaries with kernels. Loose cubins and PTX files are alternatives, so of those only the best for the
+// GPU.
+std::vector<const binary::Inventory*> files_for(const binary::Package& package, Arch gpu);
+
+// `named`, or with none named those that the code was compiled for and today's common ones.
+std::vector<Arch> gpus_to_show(const std::vector<const binary::Package*>& packages,
+                               const std::vector<Arch>& named);
+
+DriverRow driver_row(const binary::Package& package, Arch gpu);
+
+// With no GPU named, a file is at fault if the driver loads it on none.
+std::vector<Problem> find_driver_faults(const binary::Package& package, const std::vector<Arch>& gpus,
+                                        const Version& driver);
+
+}  // namespace matrix::package

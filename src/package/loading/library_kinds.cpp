@@ -1,0 +1,101 @@
+#include "package/loading/library_kinds.hpp"
+
+#include <algorithm>
+
+#include "core/formats/yaml.hpp"
+#include "core/gpu/library_name.hpp"
+#include "core/gpu/nvidia_libraries.hpp"
+#include "core/system/assets.hpp"
+#include "core/system/files.hpp"
+#include "core/text/regex.hpp"
+#include "core/text/strings.hpp"
+
+namespace matrix::package {
+namespace {
+
+const YamlNode& loading_table() {
+  static const YamlNode table = read_yaml(asset("data/loading.yaml"));
+  return table;
+}
+
+bool fits_any(const std::vector<std::string>& wildcards, const std::string& stem) {
+  return std::ranges::any_of(wildcards,
+                             [&](const std::string& wildcard) { return matches_glob(wildcard, stem); });
+}
+
+}  // namespace
+
+bool is_dll_name(const std::string& name) {
+  return lower(name).ends_with(".dll") || lower(name).ends_with(".drv");
+}
+
+std::string linux_name(const std::string& path) {
+  if (!is_dll_name(path)) return path;
+  std::string stem = fs::path(path).stem();
+  // "64" and the version, as in nvrtc64_120_0 and nvJitLink_120_0.
+  const size_t digits = stem.find_last_not_of("0123456789_") + 1;
+  stem.resize(std::min({stem.find("64", digits), stem.find('_', digits), stem.size()}));
+  const std::string name = (stem.starts_with("lib") ? "" : "lib") + stem + ".so";
+  return is_nvidia_library(name) ? name : lower(name);
+}
+
+std::string plain_stem(const std::string& path) {
+  constexpr size_t hash_length = 8;
+  std::string stem = library_stem(fs::path(path).filename());
+  for (size_t end = 0; (end = stem.find_last_not_of("0123456789abcdef")) != std::string::npos &&
+                       stem.size() - end == hash_length + 1 && (stem[end] == '-' || stem[end] == '.');)
+    stem.resize(end);
+  return stem;
+}
+
+std::string release_free_path(const std::string& path) {
+  static const Regex release(R"(-\d[^/]*(?=\.(data|whl)/)|\.(cpython-|cp\d|abi3)[^./]*|python3\.\d+)");
+  constexpr size_t longest = 1000;
+  const std::string plain = fs::path(path).replace_filename(plain_stem(path));
+  return plain.size() > longest ? plain : release.replace_all(plain, "");
+}
+
+bool is_system_library(const std::string& name) {
+  static const std::vector<std::string> stems = loading_table().at("system").texts();
+  static const std::vector<std::string> dlls = loading_table().at("windows").texts();
+  if (is_dll_name(name)) return fits_any(dlls, lower(fs::path(name).stem().string()));
+  // With auditwheel's hash, the name is that of a bundled copy.
+  return fits_any(stems, library_stem(name));
+}
+
+bool is_platform_library(const std::string& name) {
+  static const std::vector<std::string> stems = loading_table().at("platform").texts();
+  return fits_any(stems, library_stem(name));
+}
+
+bool is_nvidia_library(const std::string& name) {
+  static const std::vector<std::string> others = loading_table().at("nvidia").texts();
+  const std::string stem = plain_stem(name);
+  return fits_any(others, stem) ||
+         std::ranges::any_of(library_table().libraries, [&](const NvidiaLibrary& library) {
+           return library.has_shared(stem) ||
+                  (!library.prefix.empty() && stem.starts_with("lib" + library.prefix));
+         });
+}
+
+std::vector<RunTimeKernels> run_time_kernels(const binary::Package& package) {
+  static const std::vector<std::string> compilers = loading_table().at("compilers").texts();
+  const YamlNode makers = loading_table().at("makes_kernels");
+  std::vector<RunTimeKernels> found;
+  for (const auto& file : package.files) {
+    if (!file.binary) continue;
+    RunTimeKernels kernels{.file = package.binaries[*file.binary].name};
+    const std::string stem = plain_stem(file.name);
+    if (const auto names = makers.find(stem)) kernels.names = names->texts();
+    for (const auto& compiler : compilers) {
+      if (!file.linkage || stem.starts_with(compiler)) continue;
+      if (std::ranges::count(file.linkage->needed, compiler, plain_stem) > 0 ||
+          std::ranges::count(file.linkage->named, compiler, plain_stem) > 0)
+        kernels.compilers.push_back(compiler);
+    }
+    if (!kernels.names.empty() || !kernels.compilers.empty()) found.push_back(std::move(kernels));
+  }
+  return found;
+}
+
+}  // namespace matrix::package

@@ -1,0 +1,35 @@
+// What a shared library is, going by its name (data/loading.yaml and data/libraries.yaml).
+#pragma once
+
+#include <optional>
+
+#include "core/binary/packages/package.hpp"
+
+namespace matrix::package {
+
+bool is_dll_name(const std::string& name);
+// "libcublas.so" for "cublas64_12.dll", since the tables have Linux's names. Any other name stays.
+std::string linux_name(const std::string& path);
+
+// "libcudnn" for "app.libs/libcudnn-463fd6d5.so.9.1.0": without folder, version, or the hash that auditwheel
+// adds.
+std::string plain_stem(const std::string& path);
+// The same for any release of a package: the path without versions, hashes and Python's tags.
+std::string release_free_path(const std::string& path);
+
+bool is_system_library(const std::string& name);
+bool is_platform_library(const std::string& name);
+bool is_nvidia_library(const std::string& name);
+
+// Kernels that no inventory can list.
+struct RunTimeKernels {
+  std::string file;
+  // The library that compiles them, where the file calls one.
+  std::vector<std::string> compilers;
+  // Wildcards for their names, where those are known.
+  std::vector<std::string> names;
+};
+
+std::vector<RunTimeKernels> run_time_kernels(const binary::Package& package);
+
+}  // namespace matrix::package

@@ -1,0 +1,159 @@
+#include "package/proof/proof.hpp"
+
+#include "check/timing/causes.hpp"
+#include "check/timing/kernel_index.hpp"
+#include "check/timing/kernel_roles.hpp"
+#include "core/text/units.hpp"
+
+namespace matrix::package {
+namespace {
+
+using check::Outcome;
+
+CellResult proof_cell(const std::string& id, const ProofSide& side) {
+  CellResult cell{.id = id, .status = CellStatus::ok, .size = Size{}, .timings = {side.bench.run}};
+  for (const ShippedPath& each : side.files)
+    cell.size->files.push_back({.name = each.name, .bytes = fs::file_size(each.file)});
+  return cell;
+}
+
+check::Check check_exit_status(const ProofSide& original, const ProofSide& pruned) {
+  if (const std::string& failure = original.bench.runs.back().failure; !failure.empty())
+    return proof_check(Gate::required, "exit-status", Outcome::not_known,
+                       "with the original, one run " + failure);
+  const std::string& failure = pruned.bench.runs.back().failure;
+  if (!failure.empty())
+    return proof_check(Gate::required, "exit-status", Outcome::over, "with the pruned copy, it " + failure);
+  return proof_check(Gate::required, "exit-status", Outcome::within,
+                     fmt::format("0 in {} with each", count_of(pruned.bench.runs.size(), "run")));
+}
+
+// Only a program that always prints the same has output to compare.
+std::optional<check::Check> check_printed(const ProofSide& original, const ProofSide& pruned) {
+  const auto as_first = [&](const workload::ProgramRun& run) {
+    return run.output_sha256 == original.bench.runs.front().output_sha256;
+  };
+  if (!std::ranges::all_of(original.bench.runs, as_first)) return std::nullopt;
+  return std::ranges::all_of(pruned.bench.runs, as_first)
+             ? proof_check(Gate::wrong_values, "output", Outcome::within, "the same in every run")
+             : proof_check(Gate::wrong_values, "output", Outcome::over,
+                           "the original always prints the same, and this differs");
+}
+
+std::string why_untraced(const ProofSide& side) {
+  for (const workload::ProgramRun& run : side.bench.runs) {
+    if (!run.trace.problem.empty()) return run.trace.problem;
+  }
+  return "";
+}
+
+std::vector<std::string> launched_only_by(const ProofSide& side, const ProofSide& other) {
+  std::set<std::string_view> theirs;
+  for (const workload::ProgramRun& run : other.bench.runs) {
+    for (const KernelTime& kernel : run.trace.kernels) theirs.insert(kernel.name);
+  }
+  std::vector<std::string> names;
+  for (const KernelTime& kernel : side.bench.run.cases.front().kernels) {
+    if (!theirs.contains(kernel.name)) names.push_back(kernel.name);
+  }
+  return names;
+}
+
+check::Check check_launched(const Proof& proof, size_t kernels) {
+  std::vector<std::string> parts;
+  const auto add = [&](const std::vector<std::string>& names, std::string_view what) {
+    if (names.empty()) return;
+    parts.push_back(fmt::format("{} {}, such as {}", count_of(names.size(), "kernel"), what,
+                                check::short_name({names.front()})));
+  };
+  add(proof.missing_kernels, "no longer ran");
+  add(proof.new_kernels, "ran only with the pruned copy");
+  if (parts.empty())
+    return proof_check(Gate::lost_kernels, "kernels", Outcome::within,
+                       "the same " + count_of(kernels, "kernel"));
+  return proof_check(Gate::lost_kernels, "kernels", Outcome::over, fmt::to_string(fmt::join(parts, "; ")));
+}
+
+void add_measure(Proof& proof, ProofMeasure measure, const ProofSide& original, const ProofSide& pruned,
+                 const auto& value_of) {
+  const auto values = [&](const ProofSide& side) {
+    std::vector<double> all;
+    for (const workload::ProgramRun& run : side.bench.runs)
+      all.push_back(static_cast<double>(run.trace.*value_of));
+    return all;
+  };
+  const std::vector<double> before = values(original);
+  const std::vector<double> after = values(pruned);
+  if (std::ranges::min(before) <= 0 || std::ranges::min(after) <= 0) return;
+  std::tie(measure.original, measure.pruned) = std::pair(median(before), median(after));
+  measure.comparison = check::compare_times(after, before, 0);
+  proof.measures.push_back(std::move(measure));
+}
+
+void check_gpu_time(Proof& proof, const check::Difference& difference, double max_slowdown) {
+  check::Check found = check::check(difference, {.slowdown = max_slowdown}).at(0);
+  const check::CaseDifference& work = difference.runs.at(0).cases.at(0);
+  if (work.pairing != check::Pairing::compared) {
+    proof.checks.push_back(
+        proof_check(Gate::slowdown, "gpu-time", Outcome::not_known, "the kernels have no times"));
+    return;
+  }
+  const Comparison& time = work.time.comparison;
+  found.problem.kind = "gpu-time";
+  found.problem.summary = fmt::format(
+      "{}, with {} allowed{}", format_interval(time.ratio, time.low, time.high),
+      format_ratio(1 + max_slowdown), found.outcome == Outcome::not_known ? "; " + found.problem.cause : "");
+  proof.checks.push_back(std::move(found));
+  proof.measures.push_back(
+      {"gpu-time", false, median(process_times(*work.theirs)), median(process_times(*work.own)), time});
+}
+
+}  // namespace
+
+check::Check proof_check(Gate gate, std::string what, Outcome outcome, std::string summary) {
+  const Severity severity = outcome == Outcome::within ? Severity::note
+                            : outcome == Outcome::over ? Severity::error
+                                                       : Severity::warning;
+  return {.gate = gate,
+          .outcome = outcome,
+          .problem = {.kind = std::move(what), .severity = severity, .summary = std::move(summary)}};
+}
+
+Proof judge_proof(const ProofSide& original, const ProofSide& pruned, check::Check files,
+                  double max_slowdown) {
+  Results results{.cells = {proof_cell("original", original), proof_cell("pruned", pruned)}};
+  const check::CellInRun before{results, results.cells[0], results.cells[0].timings.data()};
+  const check::CellInRun after{results, results.cells[1], results.cells[1].timings.data()};
+  Proof proof{.gpu = before.run->gpu.name, .checks = {std::move(files), check_exit_status(original, pruned)}};
+  const bool ran = proof.checks.back().outcome == Outcome::within;
+  if (const auto printed = ran ? check_printed(original, pruned) : std::nullopt)
+    proof.checks.push_back(*printed);
+
+  const std::string untraced =
+      why_untraced(original).empty() && ran ? why_untraced(pruned) : why_untraced(original);
+  if (!untraced.empty()) {
+    proof.checks.push_back(proof_check(Gate::lost_kernels, "kernels", Outcome::not_known, untraced));
+    proof.checks.push_back(proof_check(Gate::slowdown, "gpu-time", Outcome::not_known, untraced));
+  } else if (ran) {
+    proof.missing_kernels = launched_only_by(original, pruned);
+    proof.new_kernels = launched_only_by(pruned, original);
+    proof.checks.push_back(check_launched(proof, before.run->cases[0].kernels.size()));
+    check_gpu_time(proof, check::compare(after, {before}), max_slowdown);
+  }
+  if (ran) {
+    add_measure(proof, {"start-up"}, original, pruned, &workload::Trace::first_kernel_us);
+    add_measure(proof, {"host-memory", true}, original, pruned, &workload::Trace::host_memory_bytes);
+    add_measure(proof, {"gpu-memory", true}, original, pruned, &workload::Trace::gpu_memory_bytes);
+  }
+  proof.outcome = std::ranges::min(proof.checks, {}, &check::Check::outcome).outcome;
+  if (proof.outcome == Outcome::over && untraced.empty()) {
+    check::KernelIndexer indexer(results);
+    indexer.add(results.cells[0], original.files);
+    indexer.add(results.cells[1], pruned.files);
+    proof.causes =
+        check::causes_against({after, after.run->cases[0]}, {before, before.run->cases[0]}, "the original");
+  }
+  return proof;
+}
+
+}  // namespace matrix::package

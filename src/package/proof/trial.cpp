@@ -1,0 +1,164 @@
+#include "package/proof/trial.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include "core/binary/host/elf.hpp"
+#include "core/system/mapped_file.hpp"
+#include "core/text/strings.hpp"
+#include "workload/program/gpus.hpp"
+
+namespace matrix::package {
+namespace {
+
+using NamedFiles = std::map<std::string, fs::path>;
+
+// Under the names that pruning gives them. Wheels are unpacked into `scratch`, and added to `wheels`.
+NamedFiles elf_files_of(const fs::path& input, const std::string& lone_name, const fs::path& scratch,
+                        prune::UnpackedWheels& wheels) {
+  NamedFiles files;
+  const auto add = [&](const fs::path& file, const std::string& name, const std::string& prefix) {
+    if (binary::is_elf_file(file)) files[name] = fs::canonical(file);
+    if (!prune::is_wheel(file)) return;
+    wheels[file] = prune::unpack_wheel(file, scratch / prefix);
+    for (const prune::WheelMember& member : wheels[file]) {
+      if (!member.file.empty() && binary::is_elf_file(member.file)) files[prefix + member.name] = member.file;
+    }
+  };
+  if (!fs::is_directory(input)) {
+    add(input, lone_name, "");
+    return files;
+  }
+  for (const fs::path& file : list_files_below(input)) {
+    const std::string name = file.lexically_relative(input);
+    add(file, name, name + "/");
+  }
+  return files;
+}
+
+bool same_bytes(const fs::path& one, const fs::path& other) {
+  std::error_code gone;
+  return fs::file_size(one, gone) == fs::file_size(other) &&
+         (fs::equivalent(one, other) || MappedFile(one).bytes() == MappedFile(other).bytes());
+}
+
+// A library finds its neighbours from $ORIGIN, so each replacement is put at its original's path below
+// `root`, among links to all else that lies along that path.
+workload::Replacements place_among_neighbours(const workload::Replacements& replacements,
+                                              const fs::path& root) {
+  workload::Replacements placed;
+  std::set<fs::path> folders;
+  for (const auto& [original, replacement] : replacements) {
+    if (placed[original] = replacement; replacement.empty()) continue;
+    const fs::path& copy = placed[original] = root / original.relative_path();
+    fs::create_directories(copy.parent_path());
+    std::error_code other_disk;
+    fs::create_hard_link(replacement, copy, other_disk);
+    if (other_disk) fs::copy_file(replacement, copy);
+    for (fs::path folder = original; folder.has_relative_path();)
+      folders.insert(folder = folder.parent_path());
+  }
+  for (const fs::path& folder : folders) {
+    for (const fs::path& entry : list_folder(folder)) {
+      if (const fs::path link = root / entry.relative_path(); !fs::exists(fs::symlink_status(link)))
+        fs::create_symlink(entry, link);
+    }
+  }
+  return placed;
+}
+
+check::Check check_loading(const workload::Replacements& replacements, const workload::ProgramBench& pruned) {
+  using check::Outcome;
+  if (replacements.empty())
+    return proof_check(Gate::required, "files", Outcome::not_known,
+                       "the command loads no file that pruning changed");
+  std::vector<std::string> changed;
+  std::vector<std::string> absent;
+  for (const auto& [original, replacement] : replacements) {
+    for (const workload::ProgramRun& run : pruned.runs) {
+      if (run.trace.opened.contains(original))
+        return proof_check(Gate::required, "files", Outcome::not_known,
+                           original.string() + " was loaded in place of its pruned copy");
+      if (run.failure.empty() && !replacement.empty() && !run.trace.opened.contains(replacement))
+        return proof_check(Gate::required, "files", Outcome::not_known,
+                           "a run did not load the pruned " + original.filename().string());
+    }
+    (replacement.empty() ? absent : changed).push_back(original.filename());
+  }
+  if (!absent.empty())
+    return proof_check(Gate::required, "files", Outcome::over,
+                       "it loads what the pruned copy lacks: " + listed(absent));
+  return proof_check(Gate::required, "files", Outcome::within, "it loads the pruned " + listed(changed));
+}
+
+}  // namespace
+
+ProgramTrial::ProgramTrial(const fs::path& input, const std::vector<std::string>& command)
+    : input_(input), command_{.arguments = command} {
+  const fs::path unpacked = fs::canonical(work_.path()) / "original";
+  originals_ = elf_files_of(input, input.filename(), unpacked, wheels_);
+  if (const workload::FoundGpus found = workload::find_gpus(); !found.devices.empty())
+    gpu_ = found.devices.front().gpu;
+  discover();
+  if (loaded_.empty() && prune::is_wheel(input)) {
+    spdlog::info("It does not load this wheel from an installation, so the wheel goes on PYTHONPATH");
+    // The program may now write to those files, and that must not reach the output.
+    wheels_.clear();
+    const auto others = environment_variable("PYTHONPATH");
+    command_.environment["PYTHONPATH"] = unpacked.string() + (others ? ":" + *others : "");
+    discover();
+  }
+  if (!first_.failure.empty()) throw InputError("with the original, the command {}", first_.failure);
+  if (loaded_.empty())
+    throw InputError("the command loads nothing of {}, nor a copy of it, so it can prove nothing",
+                     input.string());
+}
+
+void ProgramTrial::discover() {
+  spdlog::info("Tracing {}", without_credentials(shell_join(command_.arguments)));
+  first_ = workload::run_program(command_, {});
+  for (const fs::path& opened : first_.trace.opened) {
+    for (const auto& [name, file] : originals_) {
+      if (same_bytes(opened, file)) loaded_.emplace(opened, name);
+    }
+  }
+}
+
+prune::Workload ProgramTrial::workload(const std::vector<Arch>& targets) const {
+  const workload::Trace& trace = first_.trace;
+  if (!trace.problem.empty()) throw EnvironmentError("--workload needs a trace, but {}", trace.problem);
+  const std::optional<Arch> gpu = architecture_named(gpu_.sm);
+  if (!gpu || trace.cubins.empty()) throw EnvironmentError("--workload: the GPU or its cubins are not known");
+  if (std::ranges::count(targets, *gpu) == 0)
+    throw InputError("--workload: the command ran on {}, which --gpu does not name", gpu->name());
+  prune::Workload workload{.gpu = *gpu, .cubins = trace.cubins};
+  for (const auto& [file, name] : loaded_) workload.opened.insert(name);
+  workload.record = fmt::format("pruned to what `{}` loaded on {}",
+                                without_credentials(shell_join(command_.arguments)), gpu->name());
+  return workload;
+}
+
+Proof ProgramTrial::prove(const fs::path& pruned, const workload::BenchOptions& options,
+                          double max_slowdown) const {
+  const TemporaryFolder work(fs::canonical(work_.path()));
+  prune::UnpackedWheels pruned_wheels;
+  const NamedFiles copies = elf_files_of(pruned, input_.filename(), work / "pruned", pruned_wheels);
+  ProofSide before;
+  ProofSide after;
+  workload::Replacements replacements;
+  for (const auto& [file, name] : loaded_) {
+    before.files.push_back({.name = name, .file = file});
+    const auto copy = copies.find(name);
+    if (copy != copies.end()) after.files.push_back({.name = name, .file = copy->second});
+    if (copy == copies.end() || !same_bytes(file, copy->second))
+      replacements[file] = copy == copies.end() ? fs::path() : copy->second;
+  }
+  replacements = place_among_neighbours(replacements, work / "root");
+  auto benches = workload::bench_program(command_, {{}, replacements}, gpu_, options);
+  before.bench = std::move(benches[0]);
+  after.bench = std::move(benches[1]);
+  Proof proof = judge_proof(before, after, check_loading(replacements, after.bench), max_slowdown);
+  proof.command = without_credentials(shell_join(command_.arguments));
+  return proof;
+}
+
+}  // namespace matrix::package

@@ -1,0 +1,92 @@
+#include "package/prune/findings.hpp"
+
+#include "core/binary/device/drivers.hpp"
+#include "core/text/strings.hpp"
+#include "core/text/units.hpp"
+#include "package/prune/prune.hpp"
+
+namespace matrix::prune {
+namespace {
+
+class Findings {
+ public:
+  explicit Findings(const std::vector<PrunedFile>& files) : files_(files) {}
+
+  // Adds the problem if any file fits. `describe` gets their names and the sum of `bytes`, for the summary.
+  void add(Problem problem, const auto& fits, uint64_t PrunedFile::* bytes, const auto& describe) {
+    uint64_t sum = 0;
+    for (const PrunedFile& file : files_) {
+      if (!fits(file)) continue;
+      problem.files.push_back(file.name);
+      if (bytes != nullptr) problem.bytes = sum += file.*bytes;
+    }
+    if (problem.files.empty()) return;
+    problem.summary = describe(listed(problem.files, 3), format_bytes(sum));
+    found.push_back(std::move(problem));
+  }
+
+  std::vector<Problem> found;
+
+ private:
+  const std::vector<PrunedFile>& files_;
+};
+
+}  // namespace
+
+std::vector<Problem> findings_of(const std::vector<PrunedFile>& files, const Options& options) {
+  using Text = const std::string&;
+  Findings findings(files);
+  if (options.workload) {
+    findings.found.push_back(
+        {.kind = "pruned-for-workload",
+         .summary = "This copy is for one workload",
+         .cause = "other shapes, types or settings may fail, or silently run slower kernels",
+         .remedy = "Check it on every workload that it will run, with --verify"});
+  }
+  if (options.modify_nvidia_libraries) {
+    findings.found.push_back({.kind = "licence-restriction",
+                              .summary = "--modify-nvidia-libraries prunes NVIDIA's libraries too",
+                              .cause = licence_restriction,
+                              .remedy = "Use and ship the result only with NVIDIA's permission"});
+  }
+  for (const Arch gpu : options.gpus) {
+    findings.add(
+        {.kind = "no-code-for-gpu",
+         .cause = "the input had none either",
+         .remedy = "Check --gpu, or build for it"},
+        [&](const PrunedFile& file) { return std::ranges::count(file.unserved_gpus, gpu.name()) > 0; },
+        nullptr,
+        [&](Text names, Text /*bytes*/) {
+          return fmt::format("No code for {} in {}", gpu_label(gpu), names);
+        });
+  }
+  findings.add(
+      {.kind = "proprietary-library",
+       .severity = Severity::note,
+       .cause = licence_restriction,
+       .remedy = "With NVIDIA's permission, pass --modify-nvidia-libraries"},
+      [](const PrunedFile& file) { return file.treatment == Treatment::proprietary; },
+      &PrunedFile::unused_code_bytes,
+      [&](Text names, Text bytes) {
+        return fmt::format(
+            "Left unchanged: {}{}", names,
+            options.gpus.empty() ? "" : ", with " + bytes + " of code that the targets do not use");
+      });
+  findings.add(
+      {.kind = "unread-code",
+       .severity = Severity::note,
+       .cause = "it lies outside any fatbin, or in one with a damaged entry or one of an unknown kind"},
+      [](const PrunedFile& file) { return file.unread_code_bytes > 0; }, &PrunedFile::unread_code_bytes,
+      [](Text names, Text bytes) { return fmt::format("Kept {} of GPU code unread in {}", bytes, names); });
+  if (options.compress) {
+    findings.found.push_back({.kind = "needs-driver",
+                              .severity = Severity::note,
+                              .summary = fmt::format("Code compressed with zstd needs driver {} or newer",
+                                                     binary::least_driver(binary::Compression::zstd).text()),
+                              .cause = "an older driver says 'device kernel image is invalid'",
+                              .remedy = "`matrix inspect --driver` checks the rest of what the code needs"});
+  }
+  return findings.found;
+}
+
+}  // namespace matrix::prune

@@ -1,1 +1,0 @@
-matrix_stage(provision LIBRARIES CURL::libcurl ${deflate_library})

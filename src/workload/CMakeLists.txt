@@ -1,0 +1,7 @@
+add_subdirectory(tracer)
+matrix_stage(logs HOT)
+matrix_stage(program LIBRARIES ${CMAKE_DL_LIBS})
+add_dependencies(matrix_program tracer)
+if(BUILD_TESTING)
+  matrix_python_tests(Logs workload/logs)
+endif()

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "core/system/process.hpp"
+
+namespace matrix::logs {
+
+struct Capture {
+  ProcessResult process;
+  // One for each library in each process.
+  std::vector<std::filesystem::path> logs;
+};
+
+// Runs a program with the logging of cuDNN and cuBLAS on and aimed at `folder`, which must hold no earlier
+// log. The program's standard output goes to standard error. It is killed after `time_limit_seconds`, unless
+// that is 0. `prepare` may add to the command just before it runs.
+Capture capture_logs(const std::vector<std::string>& command, const std::filesystem::path& folder,
+                     double time_limit_seconds, const std::function<void(Command&)>& prepare);
+
+}  // namespace matrix::logs

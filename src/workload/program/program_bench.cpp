@@ -1,0 +1,79 @@
+#include "workload/program/program_bench.hpp"
+
+#include "core/system/hash.hpp"
+#include "core/text/strings.hpp"
+#include "workload/program/turns.hpp"
+
+namespace matrix::workload {
+namespace {
+
+// The whole program is its one part.
+class ProgramTimer final : public CellTimer {
+ public:
+  ProgramTimer(const Command& command, const Replacements& replacements, std::vector<ProgramRun>& runs)
+      : command_(command), replacements_(replacements), runs_(runs) {}
+
+  void time(const std::vector<size_t>& /*parts*/) override {
+    if (result_.status != CaseStatus::ok) return;
+    const auto start = std::chrono::steady_clock::now();
+    const ProgramRun& run = runs_.emplace_back(run_program(command_, replacements_));
+    seconds_ = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    if (!run.failure.empty()) {
+      result_ = {.name = result_.name, .reason = run.failure, .kernels = run.trace.kernels};
+      return;
+    }
+    // Autotuning tries other kernels each time, and those tell nothing.
+    if (runs_.size() == 1) result_.kernels = run.trace.kernels;
+    std::erase_if(result_.kernels, [&](const KernelTime& kernel) {
+      return std::ranges::count(run.trace.kernels, kernel.name, &KernelTime::name) == 0;
+    });
+    double microseconds = 0;
+    for (const KernelTime& kernel : run.trace.kernels) microseconds += kernel.microseconds;
+    result_.samples_us.push_back({run.trace.problem.empty() ? microseconds : 0});
+  }
+
+  std::span<const CaseResult> cases_of(size_t /*part*/) const override { return {&result_, 1}; }
+  double seconds_to_time(size_t /*part*/) const override { return seconds_; }
+  // Each run measures its own start-up, under the user's own settings.
+  void measure_startup(const std::string& /*module_loading*/) override {}
+  const BuiltCell& cell() const override { return cell_; }
+  CellBench finish() override { return {{.cases = {result_}}, ""}; }
+
+ private:
+  const Command& command_;
+  const Replacements& replacements_;
+  std::vector<ProgramRun>& runs_;
+  BuiltCell cell_;
+  CaseResult result_{.name = "GPU time", .status = CaseStatus::ok};
+  double seconds_ = 0;
+};
+
+}  // namespace
+
+ProgramRun run_program(Command command, const Replacements& replacements) {
+  const Tracing tracing(command);
+  tracing.watch_loader(command, replacements);
+  const ProcessResult result = run_process(command);
+  ProgramRun run{.output_sha256 = sha256(result.output), .trace = tracing.read()};
+  if (!result.ok()) {
+    const std::string said(trim(last_lines(trim(result.errors).empty() ? result.output : result.errors, 8)));
+    run.failure = result.ending() + (said.empty() ? "" : ": " + without_credentials(said));
+  }
+  return run;
+}
+
+std::vector<ProgramBench> bench_program(const Command& command, const std::vector<Replacements>& sides,
+                                        const Gpu& gpu, const BenchOptions& options) {
+  std::vector<ProgramBench> benches(sides.size());
+  std::vector<std::unique_ptr<CellTimer>> timers;
+  for (size_t side = 0; side < sides.size(); ++side)
+    timers.push_back(std::make_unique<ProgramTimer>(command, sides[side], benches[side].runs));
+  std::vector<CellBench> timed = take_turns(timers, /*parts=*/1, /*startup_rounds=*/0, options);
+  for (size_t side = 0; side < sides.size(); ++side) {
+    benches[side].run = std::move(timed[side].run);
+    benches[side].run.gpu = gpu;
+  }
+  return benches;
+}
+
+}  // namespace matrix::workload

@@ -1,0 +1,29 @@
+// Times a user's own program by the kernels that it launches, with one set of files and then another.
+#pragma once
+
+#include "workload/program/trace.hpp"
+#include "workload/program/turns.hpp"
+
+namespace matrix::workload {
+
+struct ProgramRun {
+  // "exited with status 1", and the last that it said. Empty if it succeeded.
+  std::string failure;
+  std::string output_sha256;
+  Trace trace;
+};
+
+ProgramRun run_program(Command command, const Replacements& replacements);
+
+struct ProgramBench {
+  // Its one case is the program's GPU time, with the kernels that every process launched.
+  GpuRun run;
+  // They end with the first that fails.
+  std::vector<ProgramRun> runs;
+};
+
+// One entry for each set of replacements, in order.
+std::vector<ProgramBench> bench_program(const Command& command, const std::vector<Replacements>& sides,
+                                        const Gpu& gpu, const BenchOptions& options);
+
+}  // namespace matrix::workload

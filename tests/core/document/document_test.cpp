@@ -1,0 +1,26 @@
+#include "core/document/document.hpp"
+
+#include "testing/errors.hpp"
+
+namespace matrix::testing {
+
+TEST(Document, AlignsNumbersRightAndKeepsTextText) {
+  Document document;
+  document.title("a\x1B*").table({{"name", ">bytes"}, {{"é|<b>", "1"}}}).table({{"empty"}});
+  document.attach().list("why", {"one\ntwo"}, "#1");
+  EXPECT_EQ(document.text(), "a?*\n\nname   bytes\né|<b>      1\nwhy (#1)\n  one\n  two\n");
+  EXPECT_EQ(
+      document.markdown(),
+      "### a?\\*\n\n| name | bytes |\n| --- | ---: |\n| é\\|\\<b\\> | 1 |\n\n**why** (\\#1)\n- one two\n");
+}
+
+TEST(Document, SaysWhatALimitLeftOut) {
+  Document content;
+  content.limit(9, "elsewhere").lines({"a", "b", "c", "d"});
+  EXPECT_EQ(Document().fold("<i>", content).markdown(),
+            "<details><summary>&lt;i></summary>\n\n- a\n- b\n\n2 more elsewhere.\n\n</details>\n");
+  EXPECT_EQ(joined(first_of({"a", "b", "c"}, 1)), "a, and 2 more");
+  EXPECT_EQ(joined(first_of({"a", "b"}, 1)), "a, b");
+}
+
+}  // namespace matrix::testing
