@@ -29,6 +29,9 @@ dependencies:
   - zstd
   - zlib
   - libsqlite<3.51.1
+  - sqlitecpp
+  - re2
+  - minizip>=4 # minizip-ng
   - plotly=6 # for the chart library that the report inlines
   - gtest
   - gmock

@@ -7,7 +7,7 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json 3.12 REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(CURL REQUIRED)
-find_package(SQLite3 REQUIRED)
+find_package(SQLiteCpp REQUIRED)
 
 foreach(library IN ITEMS bz2 deflate iconv lz4 lzma z zstd)
   find_library(${library}_library ${library} REQUIRED)

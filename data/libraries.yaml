@@ -64,6 +64,7 @@ libraries:
     component: cudnn
     licence: NVIDIA cuDNN Software License Agreement
     prefix: cudnn
+    kernels: ["_ZN5cudnn*", "_ZN10xmma_cudnn*", "_ZN13cutlass_cudnn*", "*_[hs]*cudnn_*", "*_execute_kernel__5x_cudnn"]
     version: {functions: [cudnnGetVersion, "cudnn*VersionCheck"], majors: [7, 11], wide_from: 9000}
     oldest_gpu: {sm_75: ">=9.11"}
     shared: [libcudnn]
@@ -109,6 +110,7 @@ libraries:
   cublas:
     title: cuBLAS
     prefix: cublas
+    kernels: ["_ZN8cublasLt*", "*cublasGemv*", "*cublasSplitKParams*", "*_execute_kernel__5x_cublas", "[a-z]*[aegl]_[cdhsz]gemm_[0-9]*x[0-9]*"]
     version: {functions: [cublasLtGetVersion, cublasGetVersion_v2], majors: [10, 15], wide_from: 12000}
     shared: [libcublas, libcublasLt]
     opened: true
@@ -132,6 +134,7 @@ libraries:
   cusparse:
     title: cuSPARSE
     prefix: cusparse
+    kernels: ["_ZN8cusparse*"]
     shared: [libcusparse]
     archives: [libcusparse_static.a]
     link: {cmake: ["CUDA::cusparse", "CUDA::cusparse_static"], needs: [nvjitlink], toolkit_archives: [libculibos.a]}
@@ -198,6 +201,7 @@ libraries:
     title: NCCL
     licence: BSD 3-Clause licence of NCCL
     prefix: nccl
+    kernels: ["_Z*ncclKernel_*", "_Z*ncclDevKernel_*", "_Z*ncclSym*Kernel*", "nccl*Kernel_*", "_Z*nccl*Kernel*ncclColl"]
     open_source: true
     separate: true
     headers: ["nccl*"]

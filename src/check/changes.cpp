@@ -4,7 +4,6 @@
 
 #include <fmt/ranges.h>
 
-#include "core/gpu/library_name.hpp"
 #include "core/results/wording.hpp"
 #include "core/text/enum_names.hpp"
 #include "core/text/units.hpp"
@@ -89,20 +88,21 @@ Change change_of(const FileChange& file) {
   return {file.name, size_text(file.before, exact), size_text(file.after, exact)};
 }
 
-std::vector<Change> list_changes(const CellInRun& before, const CellInRun& after, bool every_file) {
-  const Provenance& from = before.cell.provenance;
-  const Provenance& to = after.cell.provenance;
+std::vector<Change> list_changes(const Timed& before, const Timed& after, bool every_file) {
+  const Provenance& from = before.subject.origin.provenance;
+  const Provenance& to = after.subject.origin.provenance;
   ChangeList list;
   list.add("cuDNN", from.cudnn_version, to.cudnn_version);
   list.add("CUDA", from.cuda_version, to.cuda_version);
   if (list.changes.empty()) list.add_packages(from.packages, to.packages);
-  if (before.cell.link != after.cell.link) {
-    list.add_words("link profile", profile_words(before.cell.link), profile_words(after.cell.link));
+  if (before.subject.origin.link != after.subject.origin.link) {
+    list.add_words("link profile", profile_words(before.subject.origin.link),
+                   profile_words(after.subject.origin.link));
   } else {
     list.add_words("link line", link_words(from.link_line), link_words(to.link_line));
   }
   if (every_file || list.changes.empty()) {
-    for (const FileChange& file : file_changes(before.cell, after.cell))
+    for (const FileChange& file : file_changes(before.subject, after.subject))
       list.changes.push_back(change_of(file));
   }
   if (before.run != nullptr && after.run != nullptr) {
@@ -111,42 +111,35 @@ std::vector<Change> list_changes(const CellInRun& before, const CellInRun& after
   }
   list.add("linker", from.linker, to.linker);
   list.add("compiler", from.compiler, to.compiler);
-  list.add("backend", before.cell.backend, after.cell.backend);
+  list.add("backend", before.subject.origin.backend, after.subject.origin.backend);
   list.add("image", from.image, to.image);
-  list.add("matrix", before.results.tool_version, after.results.tool_version);
+  list.add("matrix", before.subject.origin.tool_version, after.subject.origin.tool_version);
   return list.changes;
 }
 
 // Older results have no checksum, but other content hardly ever compresses to the same size.
-bool same_content(const ShippedFile& one, const ShippedFile& other) {
-  if (one.sha256 && other.sha256) return one.sha256 == other.sha256;
+bool same_content(const File& one, const File& other) {
+  if (!one.sha256.empty() && !other.sha256.empty()) return one.sha256 == other.sha256;
   return one.bytes == other.bytes && one.deflated_bytes == other.deflated_bytes;
+}
+
+std::string axes_that_differ(const Origin& one, const Origin& other) {
+  const std::string phrase = axes_phrase(axes_apart(one.axes, other.axes), one.axis_names);
+  return phrase.empty() ? one.id : phrase;
 }
 
 }  // namespace
 
-std::vector<FileChange> file_changes(const CellResult& before, const CellResult& after) {
-  if (!before.size || !after.size || before.size->files.empty() || after.size->files.empty()) return {};
-  std::map<std::string, const ShippedFile*> unmatched;
-  const std::vector<ShippedFile> earlier = before.size->all_files();
-  const std::vector<ShippedFile> later = after.size->all_files();
-  for (const auto& file : earlier) unmatched[file.name] = &file;
-  std::vector<std::pair<const ShippedFile*, const ShippedFile*>> pairs;
-  for (const auto& file : later) {
-    const auto same = unmatched.extract(file.name);
-    pairs.emplace_back(same ? same.mapped() : nullptr, &file);
-  }
-  std::multimap<std::string, const ShippedFile*> by_stem;
-  for (const auto& [name, file] : unmatched) by_stem.emplace(library_stem(name), file);
+std::vector<FileChange> file_changes(const Subject& before, const Subject& after) {
+  if (before.files.empty() || after.files.empty()) return {};
+  const auto bytes = [](const File* file) {
+    return file != nullptr ? std::optional(file->bytes) : std::nullopt;
+  };
   std::vector<FileChange> changes;
-  for (auto [old, file] : pairs) {
-    if (const auto renamed = by_stem.find(library_stem(file->name));
-        old == nullptr && renamed != by_stem.end())
-      old = by_stem.extract(renamed).mapped();
-    if (old == nullptr || !same_content(*old, *file))
-      changes.push_back({file->name, old != nullptr ? std::optional(old->bytes) : std::nullopt, file->bytes});
+  for (const auto& [old, file] : pair_files(before, after)) {
+    if (old == nullptr || file == nullptr || !same_content(*old, *file))
+      changes.push_back({(file != nullptr ? file : old)->name, bytes(old), bytes(file)});
   }
-  for (const auto& [stem, file] : by_stem) changes.push_back({file->name, file->bytes, std::nullopt});
   std::ranges::stable_sort(changes, std::greater(),
                            [](const FileChange& each) { return std::abs(each.growth()); });
   return changes;
@@ -159,17 +152,31 @@ std::string file_changes_text(const std::vector<FileChange>& files) {
   return listed(phrases);
 }
 
-std::vector<Change> changes_between(const CellInRun& before, const CellInRun& after) {
+std::vector<Change> changes_between(const Timed& before, const Timed& after) {
   return list_changes(before, after, true);
 }
 
-std::string changes_text(const CellInRun& before, const CellInRun& after) {
+std::string changes_text(const Timed& before, const Timed& after) {
   constexpr size_t most = 3;
   const std::vector<Change> changes = list_changes(before, after, false);
   Words parts;
   for (size_t i = 0; i < std::min(changes.size(), most); ++i) parts.push_back(change_text(changes[i]));
   if (changes.size() > most) parts.push_back(fmt::format("and {} more", changes.size() - most));
   return fmt::to_string(fmt::join(parts, "; "));
+}
+
+std::string reference_name(const Subject& subject, const Subject& reference) {
+  if (!reference.name.empty()) return reference.name;
+  return subject.origin.baseline == reference.origin.id ? "the baseline"
+                                                        : axes_that_differ(reference.origin, subject.origin);
+}
+
+std::string what_differs(const Timed& own, const Timed& reference) {
+  const auto& [one, other] = std::tie(own.subject.origin, reference.subject.origin);
+  if (reference.subject.name.empty())
+    return fmt::format("{} in place of {}", axes_that_differ(one, other), axes_that_differ(other, one));
+  const std::string changes = changes_text(reference, own);
+  return changes.empty() ? unknown_change : changes;
 }
 
 }  // namespace matrix::check

@@ -1,161 +1,72 @@
 #include "check/check.hpp"
 
-#include "check/timing/causes.hpp"
-#include "core/gpu/requirements.hpp"
+#include "check/acceptance.hpp"
+#include "check/changes.hpp"
+#include "check/code/check_code.hpp"
+#include "check/timing/check_times.hpp"
 #include "core/text/enum_names.hpp"
 #include "core/text/units.hpp"
 
 namespace matrix::check {
 namespace {
 
-// A time is over a limit if it is surely slower and its ratio is beyond the limit. It is within only if that
-// is shown. page/recommend.js has this rule too.
-Check check_time(const TimeChange& time, double limit, Reason if_over) {
-  const Comparison& found = time.comparison;
-  // A ratio that is the limit exactly may come out a last digit above it.
-  const double most = (1 + limit) * (1 + 1e-12);
-  Check check{.gate = Gate::slowdown, .problem = {.severity = Severity::note}};
-  if (found.verdict == Verdict::slower && found.ratio > most) {
-    check = not_within(Gate::slowdown, Outcome::over, if_over, "");
-  } else if (!time.at_most || *time.at_most > most) {
-    check =
-        not_within(Gate::slowdown, Outcome::not_known, Reason::noisy,
-                   time.at_most ? "not shown to be within the limit; more --processes could tell"
-                                : fmt::format("a verdict needs {} processes on each side", fewest_processes));
-  }
-  check.share = found.ratio - 1;
-  if (time.at_most) check.at_most = *time.at_most - 1;
-  return check;
-}
-
-std::string ratio_text(const Comparison& found, double limit) {
-  return fmt::format("{}, with {} allowed", format_interval(found.ratio, found.low, found.high),
-                     format_ratio(1 + limit));
-}
-
-// Adds why, to a check that is over its limit.
-void explain(Check& check, const RunDifference& run, const CaseDifference* work) {
-  check.problem.cause = what_differs(run.subject, *run.reference);
-  std::vector<std::string> evidence;
-  if (work != nullptr) check.causes = causes_of(run, *work);
-  if (!check.causes.empty()) {
-    evidence.push_back(check.causes.front().evidence);
-    check.problem.remedy = remedy_text(check.causes.front());
-  }
-  if (const auto files = file_changes(run.reference->cell, run.subject.cell); !files.empty())
-    evidence.push_back("Shipped files: " + file_changes_text(files) + ".");
-  if (!run.subject.run->warnings.empty())
-    evidence.push_back("While timing: " + run.subject.run->warnings.front() + ".");
-  check.evidence = fmt::to_string(fmt::join(evidence, " "));
-}
-
-Check check_case(const RunDifference& run, const CaseDifference& work, const std::string& name,
-                 double limit) {
-  const auto not_known = [&](Reason reason, std::string cause) {
-    return not_within(Gate::slowdown, Outcome::not_known, reason, std::move(cause));
+Check check_budget(const Subject& subject, Gate gate, uint64_t budget) {
+  const bool deflated = gate == Gate::deflated_budget;
+  const std::optional<uint64_t>& bytes = deflated ? subject.deflated_bytes : subject.shipped_bytes;
+  if (!bytes) return not_within(gate, Outcome::not_known, Reason::not_built, "the size was not measured");
+  const std::string ships = fmt::format("ships {}{}, with {} allowed", format_bytes(*bytes),
+                                        deflated ? " compressed" : "", format_bytes(budget));
+  if (*bytes <= budget) return within(gate, ships, *bytes);
+  Check check = not_within(gate, Outcome::over, Reason::over_budget, "over the budget",
+                           fmt::format("{}: {} over", ships, format_bytes(*bytes - budget)));
+  check.amount = static_cast<double>(*bytes);
+  check.problem.bytes = *bytes - budget;
+  check.problem.remedy = "`matrix inspect --savings` says what each cut would save.";
+  const auto size_of = [&](const File& file) {
+    return !file.counted ? 0 : deflated ? file.deflated_bytes : file.bytes;
   };
-  Check check;
-  switch (work.pairing) {
-    case Pairing::no_reference:
-      return not_known(Reason::no_reference, name + " did not time this case");
-    case Pairing::vanished:
-      return not_known(Reason::broken_cases, "only " + name + " has this case");
-    case Pairing::unreadable:
-      return not_known(Reason::broken_cases,
-                       "a process gave no time above zero in " + (is_timed(*work.own) ? name : "this run"));
-    case Pairing::broken:
-      check = not_within(
-          Gate::slowdown, Outcome::over,
-          work.own->status == CaseStatus::wrong_values ? Reason::wrong_values : Reason::broken_cases, "",
-          fmt::format("ran in {}, and is now {}: {}", name, name_of(work.own->status), work.own->reason));
-      break;
-    case Pairing::compared:
-      check = check_time(work.time, limit, Reason::slow_case);
-      if (check.outcome == Outcome::within) return check;
-      check.problem.summary =
-          fmt::format("{} against {} in {}: {}", format_microseconds(median(process_times(*work.own))),
-                      format_microseconds(median(process_times(*work.theirs))), name,
-                      ratio_text(work.time.comparison, limit));
-  }
-  if (check.outcome == Outcome::over) explain(check, run, &work);
+  const auto largest = std::ranges::max_element(subject.files, {}, size_of);
+  if (largest == subject.files.end()) return check;
+  check.problem.cause += ", with the most in " + largest->name;
+  check.problem.files = {largest->name};
+  check.evidence = fmt::format("{} is {}", largest->name, format_bytes(size_of(*largest)));
   return check;
 }
 
-std::vector<Check> check_values(const GpuRun& run) {
-  std::vector<Check> checks;
-  size_t right = 0;
-  size_t unchecked = 0;
-  for (const CaseResult& result : run.cases) {
-    if (result.status == CaseStatus::wrong_values) {
-      checks.push_back(not_within(Gate::wrong_values, Outcome::over, Reason::wrong_values,
-                                  "outputs differ from the CPU's reference", result.reason));
-      if (!result.algorithm.empty()) checks.back().evidence = "it used " + result.algorithm;
-    } else if (result.status == CaseStatus::failed) {
-      checks.push_back(not_within(Gate::wrong_values, Outcome::not_known, Reason::unchecked,
-                                  "the case failed: " + result.reason));
-    } else {
-      ++(result.error_share ? right : unchecked);
-      continue;
-    }
-    checks.back().case_name = result.name;
+Check check_growth(const Subject& subject, std::span<const Subject> references, const Amount& limit) {
+  if (references.empty())
+    return not_within(Gate::growth, Outcome::not_known, Reason::no_reference, nothing_to_compare);
+  const Subject& reference = *std::ranges::min_element(
+      references, {}, [](const Subject& each) { return each.shipped_bytes.value_or(UINT64_MAX); });
+  const std::string name = reference_name(subject, reference);
+  if (!subject.shipped_bytes || !reference.shipped_bytes)
+    return not_within(Gate::growth, Outcome::not_known, Reason::not_built,
+                      "the size was not measured in " + (subject.shipped_bytes ? name : "this run"));
+  const auto growth = static_cast<int64_t>(*subject.shipped_bytes - *reference.shipped_bytes);
+  const double share =
+      static_cast<double>(growth) / static_cast<double>(std::max<uint64_t>(*reference.shipped_bytes, 1));
+  const std::string summary = fmt::format(
+      "{} ({}) on the {} of {}, with {} allowed", format_byte_change(growth), format_ratio(1 + share),
+      format_bytes(*reference.shipped_bytes), name,
+      limit.relative ? format_ratio(1 + limit.value) : format_bytes(static_cast<uint64_t>(limit.value)));
+  Check check = within(Gate::growth, summary);
+  if ((limit.relative ? share : static_cast<double>(growth)) > limit.value) {
+    check =
+        not_within(Gate::growth, Outcome::over, Reason::grew, what_differs({subject}, {reference}), summary);
+    check.problem.bytes = growth;
+    check.evidence = file_changes_text(file_changes(reference, subject));
   }
-  if (right > 0) {
-    const std::string summary = count_of(right, "case") + " right" +
-                                (unchecked > 0 ? fmt::format("; {} not checked", unchecked) : "");
-    checks.push_back(
-        {.gate = Gate::wrong_values, .problem = {.severity = Severity::note, .summary = summary}});
-  } else if (checks.empty()) {
-    checks.push_back(not_within(Gate::wrong_values, Outcome::not_known, Reason::unchecked,
-                                "no case had its outputs checked"));
-  }
-  return checks;
-}
-
-std::vector<Check> check_run(const Difference& difference, const RunDifference& run, Gate gate,
-                             const Limits& limits) {
-  const GpuRun& own = *run.subject.run;
-  if (!ran_cases(own)) {
-    return {not_within(gate, Outcome::not_known,
-                       cannot_run(run.subject.cell, own) ? Reason::cannot_run : Reason::not_timed,
-                       "not timed: " + own.not_run_reason)};
-  }
-  if (gate == Gate::wrong_values) return check_values(own);
-  if (run.reference) return check_times(run, limits);
-  return {not_within(
-      gate, Outcome::not_known, Reason::no_reference,
-      difference.reference
-          ? fmt::format("{} was not timed on {}, and timings from different GPU models are never compared",
-                        reference_name(difference.subject, *difference.reference), run.gpu())
-          : "there is nothing to compare it with")};
-}
-
-// Accounts for each GPU that timed the cell, each that did not, and each that timed only the reference.
-void check_gpus(const Difference& difference, Gate gate, const Limits& limits, std::vector<Check>& checks) {
-  const CellResult& cell = difference.subject.cell;
-  if (std::ranges::none_of(cell.timings, ran_cases)) {
-    checks.push_back(
-        not_within(gate, Outcome::not_known, Reason::not_timed, "not timed: " + why_not_timed(cell)));
-    return;
-  }
-  for (const RunDifference& run : difference.runs) {
-    for (Check& each : check_run(difference, run, gate, limits))
-      checks.emplace_back(std::move(each)).gpu = run.gpu();
-  }
-  if (gate != Gate::slowdown ||
-      std::ranges::none_of(difference.runs, [](const auto& run) { return run.reference.has_value(); }))
-    return;
-  for (const GpuRun& theirs : difference.reference->cell.timings) {
-    if (!ran_cases(theirs) || std::ranges::count(difference.runs, theirs.gpu.name, &RunDifference::gpu) > 0)
-      continue;
-    checks.push_back(
-        not_within(gate, Outcome::not_known, Reason::not_timed,
-                   fmt::format("only {} was timed on {}",
-                               reference_name(difference.subject, *difference.reference), theirs.gpu.name)));
-    checks.back().gpu = theirs.gpu.name;
-  }
+  check.amount = static_cast<double>(growth);
+  check.share = share;
+  return check;
 }
 
 }  // namespace
+
+Check within(Gate gate, std::string summary, std::optional<double> amount) {
+  return {
+      .gate = gate, .problem = {.severity = Severity::note, .summary = std::move(summary)}, .amount = amount};
+}
 
 Check not_within(Gate gate, Outcome outcome, Reason reason, std::string cause, std::string summary) {
   return {.gate = gate,
@@ -167,52 +78,30 @@ Check not_within(Gate gate, Outcome outcome, Reason reason, std::string cause, s
                       .cause = std::move(cause)}};
 }
 
-bool cannot_run(const CellResult& cell, const GpuRun& run) {
-  return !why_cannot_run(run.gpu, cell.provenance.cuda_version, cell.provenance.cudnn_version).empty();
-}
-
-std::string why_not_timed(const CellResult& cell) {
-  if (!cell.not_timed_reason.empty()) return cell.not_timed_reason;
-  return cell.timings.empty() ? "the results hold no timings" : cell.timings.front().not_run_reason;
-}
-
-std::vector<Check> check_times(const RunDifference& run, const Limits& limits) {
-  const std::string name = reference_name(run.subject, run.reference.value());
-  std::vector<Check> checks;
-  size_t within = 0;
-  for (size_t i = 0; limits.case_slowdown && i < run.cases.size(); ++i) {
-    Check check = check_case(run, run.cases[i], name, *limits.case_slowdown);
-    if (check.outcome == Outcome::within) {
-      ++within;
-    } else {
-      checks.emplace_back(std::move(check)).case_name = run.cases[i].name();
-    }
+Checks check(const Subject& subject, std::span<const Subject> references, const Limits& limits) {
+  Checks checks;
+  check_timings(subject, references, limits, checks);
+  for (const Problem& finding : subject.findings) {
+    if (limits.packaging_errors && finding.severity == Severity::error)
+      checks.push_back({Gate::packaging_errors, Outcome::over, Reason::packaging_error, "", "", "", finding});
   }
-  if (within > 0) {
-    const std::string summary = fmt::format("{} within {} of {}", count_of(within, "case"),
-                                            format_ratio(1 + *limits.case_slowdown), name);
-    checks.push_back({.gate = Gate::slowdown, .problem = {.severity = Severity::note, .summary = summary}});
-  }
-  if (!run.overall) {
-    checks.push_back(not_within(Gate::slowdown, Outcome::not_known, Reason::not_timed,
-                                "no timed case in common with " + name));
-  } else if (limits.slowdown) {
-    Check& check = checks.emplace_back(check_time(*run.overall, *limits.slowdown, Reason::too_slow));
-    check.problem.summary = fmt::format("over {}, against {}: {}", count_of(run.compared, "case"), name,
-                                        ratio_text(run.overall->comparison, *limits.slowdown));
-    if (check.outcome == Outcome::over) explain(check, run, run.slowest());
-  }
-  for (Check& check : checks)
-    std::tie(check.gpu, check.reference) = std::tie(run.gpu(), run.reference->cell.id);
+  check_code(subject, references, limits, checks);
+  if (limits.size_budget) checks.push_back(check_budget(subject, Gate::size_budget, *limits.size_budget));
+  if (limits.deflated_budget)
+    checks.push_back(check_budget(subject, Gate::deflated_budget, *limits.deflated_budget));
+  if (limits.growth) checks.push_back(check_growth(subject, references, *limits.growth));
+  for (Check& each : checks) accept(each, limits.accept);
   return checks;
 }
 
-std::vector<Check> check(const Difference& difference, const Limits& limits) {
-  std::vector<Check> checks;
-  if (limits.wrong_values) check_gpus(difference, Gate::wrong_values, limits, checks);
-  if (limits.slowdown || limits.case_slowdown) check_gpus(difference, Gate::slowdown, limits, checks);
-  check_build(difference, limits, checks);
-  return checks;
+std::vector<Problem> problems_in(const Checks& checks) {
+  std::vector<Problem> problems;
+  for (const Check& check : checks) {
+    if (check.outcome == Outcome::within || check.problem.summary.empty()) continue;
+    Problem& problem = problems.emplace_back(check.problem);
+    problem.cause = joined({sentence(problem.cause), sentence(check.evidence)}, " ");
+  }
+  return problems;
 }
 
 }  // namespace matrix::check

@@ -1,28 +1,11 @@
-// The one answer to "is this build worse?". The recommendation, the gates, JUnit and the search choose only
-// the reference and the limits. What is not known is never within a limit.
+// The one answer to "is this worse?". `inspect`, `diff`, the gates, the recommendation, `search` and a proof
+// choose only the references and the limits. What is not known is never within a limit.
 #pragma once
 
-#include "check/difference.hpp"
+#include "check/limits.hpp"
+#include "check/subject.hpp"
 
 namespace matrix::check {
-
-// What is absent is not checked. An empty list of GPUs stands for all.
-struct Limits {
-  bool wrong_values = false;
-  bool packaging_errors = false;
-  // No kernel is lost that these GPUs would load, and each of them is served.
-  std::optional<std::vector<Arch>> lost_kernels;
-  // None is lost that the reference kept.
-  std::optional<std::vector<Arch>> newly_lost_kernels;
-  // Each that the reference serves is still served.
-  std::optional<std::vector<Arch>> dropped_gpus;
-  // As shares: over the suite, and for any one case. With the second, no case may stop running either.
-  std::optional<double> slowdown;
-  std::optional<double> case_slowdown;
-  std::optional<uint64_t> size_budget;
-  std::optional<uint64_t> deflated_budget;
-  std::optional<Amount> growth;
-};
 
 enum class Outcome { over, not_known, within };
 constexpr auto enum_names(Outcome /*unused*/) {
@@ -35,6 +18,8 @@ enum class Reason {
   wrong_values,
   broken_cases,
   packaging_error,
+  // It failed the gates that its run applied.
+  failed_gates,
   too_slow,
   slow_case,
   lost_kernels,
@@ -52,10 +37,10 @@ enum class Reason {
   cannot_run,
 };
 constexpr auto enum_names(Reason /*unused*/) {
-  return std::array{"not-built", "wrong-values", "broken-cases", "packaging-error",
-                    "too-slow",  "slow-case",    "lost-kernels", "no-code",
-                    "not-timed", "noisy",        "no-coverage",  "over-budget",
-                    "grew",      "unchecked",    "no-reference", "cannot-run"};
+  return std::array{
+      "not-built",   "wrong-values", "broken-cases", "packaging-error", "failed-gates", "too-slow",
+      "slow-case",   "lost-kernels", "no-code",      "not-timed",       "noisy",        "no-coverage",
+      "over-budget", "grew",         "unchecked",    "no-reference",    "cannot-run"};
 }
 
 // Field names are JSON keys.
@@ -78,20 +63,28 @@ struct Check {
   std::optional<double> share;
   // Of a time: the share that it is shown not to exceed.
   std::optional<double> at_most;
+  // The reason that was given for accepting it.
+  std::optional<std::string> accepted;
 };
 
-// The cases that are within a limit on one GPU make one check between them.
-std::vector<Check> check(const Difference& difference, const Limits& limits);
+using Checks = std::vector<Check>;
 
-// Its part for the timings on one GPU model, which has a reference.
-std::vector<Check> check_times(const RunDifference& run, const Limits& limits);
+// Growth is measured from the smallest of the references, each case against the first that timed it, and code
+// against them all. The cases that are within a limit on one GPU make one check between them.
+Checks check(const Subject& subject, std::span<const Subject> references, const Limits& limits);
 
-// Its other parts, which add to the list.
-void check_build(const Difference& difference, const Limits& limits, std::vector<Check>& checks);
+inline Checks check(const Subject& subject, const Subject& reference, const Limits& limits) {
+  return check(subject, {&reference, 1}, limits);
+}
+
+inline Checks check(const Subject& subject, const Limits& limits) {
+  return check(subject, std::span<const Subject>(), limits);
+}
+
+Check within(Gate gate, std::string summary, std::optional<double> amount = {});
 Check not_within(Gate gate, Outcome outcome, Reason reason, std::string cause, std::string summary = "");
 
-// Whether that GPU could never have run the cell.
-bool cannot_run(const CellResult& cell, const GpuRun& run);
-std::string why_not_timed(const CellResult& cell);
+// The checks that are not within their limits, as findings.
+std::vector<Problem> problems_in(const Checks& checks);
 
 }  // namespace matrix::check

@@ -1,4 +1,5 @@
-matrix_stage(ci FOLDERS . LIBRARIES SQLite3::SQLite3 ${zstd_library})
+matrix_stage(ci FOLDERS . LIBRARIES SQLiteCpp ${zstd_library})
 if(BUILD_TESTING)
+  target_link_libraries(ci_tests PRIVATE SQLiteCpp)
   matrix_python_tests(Fleet ci)
 endif()

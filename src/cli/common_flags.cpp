@@ -1,7 +1,6 @@
 #include "cli/common_flags.hpp"
 
 #include "core/text/units.hpp"
-#include "matrix/recommend/recommendation.hpp"
 
 namespace matrix::cli {
 
@@ -22,13 +21,8 @@ void declare_gpus(Subcommand& command, const std::string& purpose, const std::fu
 }
 
 void declare_size_budget(Subcommand& command, const std::string& purpose,
-                         const std::function<void(uint64_t, bool)>& set) {
-  const auto read = [set](const std::string& typed) {
-    for (const auto& preset : recommend::budget_presets()) {
-      if (same_word(typed, preset.name)) return set(preset.bytes, true);
-    }
-    set(parse_bytes(typed), false);
-  };
+                         const std::function<void(const Budget&)>& set) {
+  const auto read = [set](const std::string& typed) { set(parse_budget(typed)); };
   command.value({"--size-budget", "SIZE", purpose + ": 800MB, 1GiB, pypi (100MiB) or pypi-max (1GiB)"}, read,
                 "--budget");
 }

@@ -6,6 +6,7 @@
 
 #include "cli/subcommand.hpp"
 #include "core/gpu/arch.hpp"
+#include "core/results/gates.hpp"
 
 namespace matrix::cli {
 
@@ -13,9 +14,8 @@ namespace matrix::cli {
 void declare_gpus(Subcommand& command, const std::string& purpose, const std::function<void(Arch)>& add,
                   const std::function<void()>& take_all = {});
 
-// --size-budget. `is_upload` tells one of PyPI's limits, which count compressed bytes.
 void declare_size_budget(Subcommand& command, const std::string& purpose,
-                         const std::function<void(uint64_t bytes, bool is_upload)>& set);
+                         const std::function<void(const Budget&)>& set);
 
 // --slowdown and --case-slowdown. What the targets hold now is the default.
 void declare_slowdown(Subcommand& command, const std::string& of_what, double& limit);

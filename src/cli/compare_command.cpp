@@ -30,10 +30,10 @@ ExitStatus compare(CompareFlags& flags) {
   auto& [results, earlier] = runs;
   if (flags.gates) results.gates = plan::read_gates_file(*flags.gates);
   if (from_history) {
-    ci::take_earlier_runs(flags.options, ci::HistoryFile(flags.old_run, ci::HistoryFile::IfMissing::refuse),
-                          results);
+    flags.options.past =
+        ci::past_of(ci::HistoryFile(flags.old_run, ci::HistoryFile::IfMissing::refuse), results);
   } else {
-    flags.options.earlier.emplace().push_back(std::move(earlier));
+    flags.options.past.emplace().runs.push_back({std::move(earlier)});
   }
   const ci::GateReport report = ci::apply_gates(results, flags.options);
   if (flags.out) ci::write_gate_outputs(report, *flags.out);

@@ -1,9 +1,9 @@
+#include "check/code/allow_list.hpp"
 #include "cli/argument_kind.hpp"
 #include "cli/commands.hpp"
 #include "cli/package_argument.hpp"
 #include "core/formats/json.hpp"
 #include "core/text/text_file.hpp"
-#include "package/diff/package_gate.hpp"
 
 namespace matrix::cli {
 namespace {
@@ -18,19 +18,12 @@ struct DiffFlags {
 ExitStatus diff(const DiffFlags& flags) {
   for (const auto& path : {flags.reference, flags.candidate}) refuse_results(path, "compare");
   flags.shared.output.check({flags.reference, flags.candidate});
-  const package::PackageLimits limits = flags.shared.limits();
-  package::DiffOptions options{.gpus = limits.gpus,
-                               .allowed = limits.allowed,
-                               .size_budget = limits.size_budget,
-                               .driver = limits.driver,
-                               .accept = limits.accept};
-  for (const auto& file : flags.allow_lists) {
-    std::ranges::move(package::parse_allow_list(read_text(file), file), std::back_inserter(options.allowed));
-  }
+  check::Limits limits = flags.shared.limits();
+  for (const auto& file : flags.allow_lists)
+    std::ranges::move(check::parse_allow_list(read_text(file), file), std::back_inserter(limits.accept));
   const binary::Package reference = read_package_arguments({flags.reference});
   const binary::Package candidate = read_package_arguments({flags.candidate});
-  options.over_limits = package::check_release(reference, candidate, limits);
-  const package::Diff result = package::diff_packages(reference, candidate, options);
+  const package::Diff result = package::diff_packages(reference, candidate, limits);
   flags.shared.write([&](Format format) {
     const package::PrintOptions printing = flags.shared.print_options(format);
     if (format == Format::json) return json_text(as_json(result));

@@ -14,7 +14,7 @@ void declare_check_flags(Subcommand& command, ci::CheckOptions& options) {
   command.flag("--check", options.check, "Apply the matrix's gates, and exit with 1 if one fails");
   declare_skip_gate(command, options.gates);
   command.value(
-      {"--history", "FILE", "Add the run to this SQLite file; --check then compares with the run before"},
+      {"--history", "FILE", "Add the run to this SQLite file; --check then holds it to the earlier runs"},
       Subcommand::into(options.history));
 }
 

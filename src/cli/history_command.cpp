@@ -14,12 +14,15 @@ struct HistoryFlags {
   std::vector<fs::path> add;
   ci::TrendFilter filter;
   unsigned export_run = 0;
+  unsigned accept = 0;
+  std::optional<std::string> reason;
   bool json = false;
   bool markdown = false;
 };
 
 ExitStatus show_history(HistoryFlags& flags) {
-  // Before the file is touched, so that one bad argument adds nothing.
+  if (flags.reason && flags.accept == 0) throw InputError("--reason needs --accept");
+  // The runs are read before the file is touched, so that one bad argument adds nothing.
   std::vector<Results> runs;
   for (const auto& path : flags.add) runs.push_back(read_results(path));
   ci::HistoryFile history(
@@ -27,6 +30,8 @@ ExitStatus show_history(HistoryFlags& flags) {
   for (size_t i = 0; i < runs.size(); ++i) {
     if (!history.add(runs[i])) spdlog::info("{} is in the history already", flags.add[i].string());
   }
+  if (flags.accept > 0)
+    flags.filter.matrix = history.accept(flags.accept, flags.reason.value_or("no reason was given"));
   if (flags.export_run > 0) {
     print(results_json(history.results_of(flags.export_run)));
     return exit_ok;
@@ -44,6 +49,10 @@ Action declare_history(Subcommand& command) {
   command.value({"file", "FILE", "The history: an SQLite file", true}, Subcommand::into(flags->file));
   command.value({"--add", "RESULTS", "First add this run: results.json, or its folder", false, true},
                 Subcommand::appended_to(flags->add));
+  command.value(
+      {"--accept", "RUN", "Take the run with this number as the level that the gates hold later runs to"},
+      Subcommand::positive_number(flags->accept));
+  command.value({"--reason", "TEXT", "Why it is accepted, for the record"}, Subcommand::into(flags->reason));
   command.value({"--matrix", "NAME", "Which matrix, if the file holds several"},
                 Subcommand::into(flags->filter.matrix));
   command.value({"--cell", "PATTERN", "Only the cells whose id matches"},
@@ -56,6 +65,7 @@ Action declare_history(Subcommand& command) {
                 Subcommand::positive_number(flags->export_run));
   declare_format(command, flags->json, flags->markdown);
   command.examples({"matrix history history.sqlite --add tonight",
+                    "matrix history history.sqlite --accept 12 --reason 'cuDNN 9.19 is larger'",
                     "matrix history history.sqlite --cell '*static' --last 30"});
   return [flags] { return show_history(*flags); };
 }

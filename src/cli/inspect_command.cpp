@@ -18,18 +18,15 @@ struct InspectFlags {
 ExitStatus inspect(const InspectFlags& flags) {
   for (const auto& path : flags.inputs) refuse_results(path, "report");
   flags.shared.output.check({flags.inputs.begin(), flags.inputs.end()});
-  const package::PackageLimits limits = flags.shared.limits();
+  const check::Limits limits = flags.shared.limits();
   // Left for the exit to free, which is quicker than freeing each kernel's name.
   static const binary::Package& package = *new binary::Package(
       read_package_arguments(flags.inputs, flags.thorough ? binary::Depth::thorough : binary::Depth::kernels,
                              flags.savings ? binary::Weighing::on : binary::Weighing::off));
   const package::Summary summary =
-      package::summarise(package, {.gpus = limits.gpus,
-                                   .size_budget = limits.size_budget,
+      package::summarise(package, {.limits = limits,
                                    .list_kernels = flags.shared.list_kernels || !flags.filters.empty(),
                                    .filters = flags.filters,
-                                   .driver = limits.driver,
-                                   .accept = limits.accept,
                                    .savings = flags.savings});
   flags.shared.write([&](Format format) {
     const package::PrintOptions printing = flags.shared.print_options(format);

@@ -87,7 +87,7 @@ void PackageFlags::declare(Subcommand& command, const std::string& gpu_help) {
   command.value({"--driver", "VERSION", "Check that this NVIDIA driver can load the code: 535"},
                 [this](const std::string& typed) { typed_limits.driver = binary::parse_driver(typed); });
   declare_size_budget(command, "Check that the package is no larger",
-                      [this](uint64_t bytes, bool /*is_upload*/) { typed_limits.size_budget = bytes; });
+                      [this](const Budget& budget) { typed_limits.size_budget = budget.bytes; });
   command.value(
       {"--config", "FILE", "Limits and accepted findings, in YAML or TOML (default: pyproject.toml)"},
       Subcommand::into(config));
@@ -96,9 +96,9 @@ void PackageFlags::declare(Subcommand& command, const std::string& gpu_help) {
   output.declare(command, {Format::text, Format::markdown, Format::html, Format::json});
 }
 
-package::PackageLimits PackageFlags::limits() const {
+check::Limits PackageFlags::limits() const {
   const fs::path project = "pyproject.toml";
-  std::optional<package::PackageLimits> stored;
+  std::optional<check::Limits> stored;
   if (config) {
     stored = package::read_package_limits(*config);
     if (!stored) throw InputError("{} has no table [tool.matrix]", config->string());

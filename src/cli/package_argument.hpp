@@ -16,7 +16,7 @@ binary::Package read_package_arguments(const std::vector<std::string>& typed,
                                        binary::Weighing weighing = binary::Weighing::off);
 
 struct PackageFlags {
-  package::PackageLimits typed_limits;
+  check::Limits typed_limits;
   std::optional<std::filesystem::path> config;
   DocumentOutput output;
   bool list_kernels = false;
@@ -28,7 +28,7 @@ struct PackageFlags {
   // What goes to files is summed up on standard output too.
   void write(const std::function<std::string(Format)>& render) const;
   // Those of --config, or else of ./pyproject.toml. A flag replaces the key of its name.
-  package::PackageLimits limits() const;
+  check::Limits limits() const;
 };
 
 }  // namespace matrix::cli

@@ -8,6 +8,7 @@
 #include "matrix/judge/merge.hpp"
 #include "matrix/plan/matrix_file.hpp"
 #include "matrix/report/report.hpp"
+#include "package/limits/package_limits.hpp"
 
 namespace matrix::cli {
 namespace {
@@ -18,38 +19,41 @@ struct ReportOptions {
   std::optional<fs::path> history;
   std::vector<std::string> only;
   std::vector<std::string> current;
-  recommend::Limits limits;
+  std::optional<std::vector<Arch>> gpus;
+  std::optional<Budget> budget;
+  double slowdown = check::usual_slowdown;
+  double case_slowdown = check::usual_case_slowdown;
   std::optional<recommend::SizeMeasure> measure;
 };
 
-std::string render(const Results& results, const ReportOptions& options, Format format) {
-  const recommend::Limits& limits = options.limits;
+std::string render(const Results& results, const ReportOptions& options, const recommend::Goal& goal,
+                   Format format) {
   switch (format) {
     case Format::text:
-      return report::terminal_summary(results, limits);
+      return report::terminal_summary(results, goal);
     case Format::html:
-      if (!options.history) return report::html_report(results, limits);
+      if (!options.history) return report::html_report(results, goal);
       return report::html_report(
-          results, limits,
+          results, goal,
           ci::history_blocks(ci::HistoryFile(*options.history, ci::HistoryFile::IfMissing::refuse), results));
     case Format::markdown:
-      return report::markdown_report(results, limits);
+      return report::markdown_report(results, goal);
     case Format::junit:
-      return report::junit_report(results, limits);
+      return report::junit_report(results, goal);
     case Format::csv:
-      return report::cells_csv(results, limits);
+      return report::cells_csv(results, goal);
     case Format::cases_csv:
-      return report::cases_csv(results, limits);
+      return report::cases_csv(results, goal);
     case Format::results: {
       Results chosen = results;
-      std::erase_if(chosen.cells, [&](const CellResult& cell) { return !is_chosen(cell.axes, limits.only); });
+      std::erase_if(chosen.cells, [&](const CellResult& cell) { return !is_chosen(cell.axes, goal.only); });
       return results_json(chosen);
     }
     case Format::json:
       break;
   }
   Json advice = {{"format", 1}};
-  advice.update(as_json(recommend::recommend(results, limits)));
+  advice.update(as_json(recommend::recommend(results, goal)));
   return json_text(advice);
 }
 
@@ -64,6 +68,17 @@ void choose_current(Results& results, const std::vector<std::string>& typed) {
   results.current = ids.front();
 }
 
+recommend::Goal goal_of(const ReportOptions& options, const Results& results) {
+  recommend::Goal goal = recommend::default_goal(results);
+  if (options.gpus) goal.limits.gpus = *options.gpus;
+  if (options.budget) goal.limits.size_budget = options.budget->bytes;
+  const bool is_upload = options.budget && !options.budget->name.empty();
+  goal.measure = options.measure.value_or(is_upload ? recommend::SizeMeasure::deflated : goal.measure);
+  goal.limits.slowdown = options.slowdown;
+  goal.limits.case_slowdown = options.case_slowdown;
+  return goal;
+}
+
 ExitStatus write_report(ReportOptions& options) {
   std::vector<fs::path> read;
   for (const auto& input : options.inputs) {
@@ -74,13 +89,13 @@ ExitStatus write_report(ReportOptions& options) {
   options.output.check(read);
   if (options.history && !options.output.wants(Format::html))
     throw InputError("--history is for the HTML report; see 'matrix history' for other forms");
-  options.limits.measure = options.measure.value_or(options.limits.measure);
   std::vector<Results> runs;
   for (const auto& input : options.inputs) runs.push_back(read_results(input));
   Results results = judge::merge_results(std::move(runs));
-  options.limits.only = plan::read_only_flags(options.only, CellSelector(results.cells));
+  recommend::Goal goal = goal_of(options, results);
+  goal.only = plan::read_only_flags(options.only, CellSelector(results.cells));
   if (!options.current.empty()) choose_current(results, options.current);
-  options.output.write([&](Format format) { return render(results, options, format); });
+  options.output.write([&](Format format) { return render(results, options, goal, format); });
   return exit_ok;
 }
 
@@ -88,7 +103,6 @@ ExitStatus write_report(ReportOptions& options) {
 
 Action declare_report(Subcommand& command) {
   const auto options = std::make_shared<ReportOptions>();
-  recommend::Limits& limits = options->limits;
   command.value({.names = "results",
                  .placeholder = "RESULTS",
                  .text = "A results.json or its folder; several are merged",
@@ -97,12 +111,12 @@ Action declare_report(Subcommand& command) {
                 Subcommand::appended_to(options->inputs));
   declare_gpus(
       command, "Choose for these GPUs, or 'all' (default: the matrix's)",
-      [&limits](Arch gpu) { (limits.gpus ? *limits.gpus : limits.gpus.emplace()).push_back(gpu.name()); },
-      [&limits] { limits.gpus = limits.gpus.value_or(std::vector<std::string>()); });
-  declare_size_budget(command, "The most that may ship", [&limits](uint64_t bytes, bool is_upload) {
-    limits.budget_bytes = bytes;
-    if (is_upload) limits.measure = recommend::SizeMeasure::deflated;
-  });
+      [options](Arch gpu) {
+        package::add_gpu(gpu, options->gpus ? *options->gpus : options->gpus.emplace());
+      },
+      [options] { options->gpus = options->gpus.value_or(std::vector<Arch>()); });
+  declare_size_budget(command, "The most that may ship (default: the matrix's)",
+                      [options](const Budget& budget) { options->budget = budget; });
   command.value({"--measure", "SIZE",
                  "Which size counts: shipped (default) or compressed (default with PyPI's budgets)"},
                 [options](const std::string& typed) {
@@ -110,8 +124,8 @@ Action declare_report(Subcommand& command) {
                                          ? recommend::SizeMeasure::deflated
                                          : parse_enum<recommend::SizeMeasure>(typed);
                 });
-  declare_slowdown(command, "the whole suite", limits.slowdown);
-  declare_case_slowdown(command, limits.case_slowdown);
+  declare_slowdown(command, "the whole suite", options->slowdown);
+  declare_case_slowdown(command, options->case_slowdown);
   command.value({.names = "--only",
                  .placeholder = "AXIS=VALUE",
                  .text = "Choose among these cells only",

@@ -80,10 +80,10 @@ ExitStatus run(const RunOptions& options) {
     }
   }
   pipeline::write_outputs(build, folder);
-  const auto gates = ci::record_and_check(build.results, folder, options.checks);
+  const auto [goal, gates] = ci::record_and_check(build.results, folder, options.checks);
   const bool complete = !slurm || slurm->finish();
 
-  print(options.json ? results_json(build.results) : report::terminal_summary(build.results));
+  print(options.json ? results_json(build.results) : report::terminal_summary(build.results, goal));
   if (!options.json) {
     for (const logs::Explanation& each : logs::explain_factors(build.results))
       print("\n" + logs::explanation_text(each));

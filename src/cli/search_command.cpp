@@ -5,12 +5,14 @@
 #include "cli/plan_flags.hpp"
 #include "matrix/search/search_matrix.hpp"
 #include "matrix/search/search_text.hpp"
+#include "package/prune/prune.hpp"
 
 namespace matrix::cli {
 
 Action declare_search(Subcommand& command) {
   struct Options {
     search::SearchRequest request;
+    bool relink = false;
     bool json = false;
   };
   const auto options = std::make_shared<Options>();
@@ -26,6 +28,8 @@ Action declare_search(Subcommand& command) {
                 Subcommand::positive_number(goal.processes));
   command.value({"--finalists", "N", "Run the whole suite on this many candidates (default 4)"},
                 Subcommand::positive_number(goal.finalists));
+  command.flag("--modify-nvidia-libraries", options->relink,
+               fmt::format("Try `relink` too, if NVIDIA permits you. {}", prune::licence_restriction));
   command.value({"-o,--out", "DIR", "Write search.json and the report here"},
                 Subcommand::into(options->request.out));
   declare_format(command, options->json);
@@ -35,6 +39,7 @@ Action declare_search(Subcommand& command) {
     if (options->request.goal.processes < check::fewest_processes) {
       throw InputError("--processes: it takes {} to tell a slowdown from noise", check::fewest_processes);
     }
+    if (options->relink) options->request.goal.modify_nvidia_libraries = true;
     Store store;
     const search::SearchResult result = search::search_matrix(options->request, store);
     print(options->json ? json_text(as_json(result)) : search::search_text(result));

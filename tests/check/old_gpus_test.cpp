@@ -1,4 +1,4 @@
-#include "check/gpu_support.hpp"
+#include "check/code/gpu_support.hpp"
 #include "core/gpu/requirements.hpp"
 #include "testing/errors.hpp"
 
@@ -20,7 +20,7 @@ TEST(OldGpus, CudnnFrom911ServesNoneBelowSm75WhateverCodeItHolds) {
     LibraryCoverage& library = cell.coverage->libraries.emplace_back();
     library.library = "cudnn";
     library.by_sm["sm_70"].present = library.by_sm["sm_75"].present = 1;
-    return check::GpuSupport(cell).served();
+    return check::GpuSupport(check::subject_of(cell, {})).served();
   };
   EXPECT_THAT(served_by("9.10.2"), ElementsAre(Arch{70}, Arch{75}));
   EXPECT_THAT(served_by("9.11.0"), ElementsAre(Arch{75}));

@@ -168,8 +168,10 @@ def test_a_regression_is_told_once_and_found_in_the_history(project: Project) ->
     (project.folder / "source/edit.txt").touch()
     assert "Gates failed: project source " in project.run(nightly, status=1, SLOWER="120")
     assert 'failures="2"' in (project.folder / "night/gates.xml").read_text()
-    for noise in ["121", "119"]:
-        project.run(nightly, SLOWER=noise)
+    assert "Ship" not in (project.folder / "night/report.md").read_text()
+    assert "it began with run 4" in project.run(nightly, status=1, SLOWER="121")
+    assert "Run 4 of" in project.run("history past/history.sqlite --accept 4 --reason safer")
+    project.run(nightly, SLOWER="119")
     steps = json.loads(project.run("history past/history.sqlite --json"))["steps"]
     assert [(step["run"], step["before"], step["after"]) for step in steps] == [(4, 100, 120), (4, 200, 240)]
     assert steps[0]["changes"][0]["what"] == "project source"

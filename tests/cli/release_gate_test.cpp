@@ -115,7 +115,7 @@ TEST_F(ReleaseGate, ADiffNamesFilesLibrariesGpusAndGrowth) {
   const std::string after = wheel(
       "b", {{"app-2.data/libapp.so", library_of(own + entry_of(2, {80}, nccl.bytes(), Compression::none))}});
   const Json diff = told({"diff", before, after, "--growth", "10%"}, 1);
-  EXPECT_THAT(kinds(diff["new_findings"]), ElementsAre("grew", "library-removed"));
+  EXPECT_THAT(kinds(diff["new_findings"]), ElementsAre("gpu-dropped", "grew", "library-removed"));
   EXPECT_EQ(diff["removed_files"].size(), 1);
   EXPECT_EQ(diff["size_by_library"][0]["cause"], "NCCL kernels, linked in");
 

@@ -21,6 +21,7 @@ import time
 from collections.abc import Iterator
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from itertools import repeat
 from pathlib import Path
 from threading import Thread
 from typing import Any
@@ -42,6 +43,16 @@ SHARED = f"{FIXTURE}/8.0.5/lib/libcudnn_cnn_infer.so.8.0.5"
 LINK = f"g++ -shared payload.o {ARCHIVE} -o libapp.so"
 MINIMIZE = f"minimize --archive {ARCHIVE} --binary libapp.so"
 ONE_CELL = "nightly.yaml --only group=a --only size=1"
+# What a release had and has gone since, with words that its entry in the changelog must hold.
+REMOVED = {
+    "/--arch$": "`--arch`",
+    "/--budget$": "`--budget`",
+    "/--max-slowdown$": "`--max-slowdown`",
+    "/--max-case-slowdown$": "`--max-case-slowdown`",
+    r"^report/avoid\[\]/kind[:=]": "`avoid[].kind`",
+    r"^search/candidates\[\]/link/cudnn=static": "`search` no longer tries `static`",
+}
+
 # The shortest use of each command. Without a GPU, `search` only builds.
 COMMANDS = {
     "run": f"{ONE_CELL} --no-bench",
@@ -549,7 +560,7 @@ def test_report_names_the_gravest_reason_to_avoid_a_build(user: User, flags: str
     cases = [{"name": name, **samples.CONVOLUTION} for name in ["plain", "failed"]]
     user.yaml("broken.yaml", {"cases": cases}, "suite")
     user.run(f"run {LIBRARY} --only link=dynamic --only link=plain {flags} --out avoid")
-    assert user.json("report avoid")["avoid"][0]["kind"] == kind
+    assert user.json("report avoid")["avoid"][0]["kinds"][0] == kind
 
 
 def test_search(user: User) -> None:
@@ -566,7 +577,7 @@ def test_search(user: User) -> None:
     lenient = "--max-slowdown 900% --max-case-slowdown 800% --processes 3"
     found = user.json(f"search {LIBRARY} --suite one.yaml -o lenient {lenient}")
     assert (found["goal"]["max_slowdown"], found["goal"]["max_case_slowdown"]) == (9, 8)
-    assert found["recommendation"] == "cudnn-static" and user.has("lenient/search.json")
+    assert found["recommendation"] == "cudnn-minimal" and user.has("lenient/search.json")
     # Without archives, only libraries can be left out.
     user.shell(f"cp -a {FIXTURE}/9.10.1 shared-only; rm shared-only/lib/*.a")
     found = user.json(
@@ -706,7 +717,15 @@ def released(user: User, request: pytest.FixtureRequest) -> record.Interface:
         record.write(Path(name), {"flags": flags, "keys": schema_keys(), "fields": user.touched["fields"]})
     records = [record.read(file) for file in DATA.glob("interface-*.json")]
     assert records
-    return {part: set().union(*(each[part] for each in records)) for part in user.touched}
+    return {
+        part: {name for each in records for name in each[part] if not any(map(re.search, REMOVED, repeat(name)))}
+        for part in user.touched
+    }
+
+
+def test_the_changelog_gives_the_upgrade_step_for_each_removal() -> None:
+    changelog = (ROOT / "CHANGELOG.md").read_text()
+    assert [words for words in REMOVED.values() if words not in changelog] == []
 
 
 @pytest.mark.parametrize("part", ["flags", "keys", "fields"])

@@ -17,7 +17,7 @@ void require(bool holds) {
 
 void read_as_package(Bytes bytes) {
   const Package package{.binaries = {read_inventory(bytes, "libinput.so", Depth::kernels)}};
-  const Summary summary = summarise(package, {.gpus = {{86}}, .list_kernels = true});
+  const Summary summary = summarise(package, {.limits = {.gpus = {{86}}}, .list_kernels = true});
   for (const auto& shares : {summary.by_kind, summary.by_section, summary.by_family}) {
     uint64_t left = bytes.size();
     for (const auto& share : shares) {
@@ -38,7 +38,7 @@ void read_as_container(Bytes bytes) {
   uint64_t sum = 0;
   for (const auto& file : package.files) sum += file.bytes;
   require(sum == package.bytes());
-  summary_html(summarise(package, {.driver = Version{{525}}, .savings = true}), {});
+  summary_html(summarise(package, {.limits = {.driver = Version{{525}}}, .savings = true}), {});
 }
 
 void read_linkage_of(Bytes bytes) {

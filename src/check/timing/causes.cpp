@@ -5,7 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "check/changes.hpp"
-#include "check/gpu_support.hpp"
+#include "check/code/link_losses.hpp"
 #include "check/timing/kernel_index.hpp"
 #include "check/timing/kernel_roles.hpp"
 #include "core/gpu/arch.hpp"
@@ -59,8 +59,7 @@ class Diagnosis {
                                         fmt::join(absent, " or "), fast_name_, what_ran()),
                 .remedy = fmt::format("Ship {}.", fmt::join(absent, " and ")),
                 .kernels = wanted_names()};
-    const Size size = fast_.in.cell.size.value_or(Size{});
-    for (const ShippedFile& file : size.all_files()) {
+    for (const File& file : fast_.in.subject.files) {
       if (std::ranges::count(absent, library_stem(file.name)) == 0) continue;
       cause.remedy_bytes = cause.remedy_bytes.value_or(0) + static_cast<int64_t>(file.bytes);
     }
@@ -91,8 +90,7 @@ class Diagnosis {
 
   void check_binary() {
     const auto place = [](const Measured& side, const KernelTime* kernel) {
-      return kernel != nullptr ? find_kernel(side.in.results, *side.in.run, symbol_of(*kernel))
-                               : KernelPlace();
+      return kernel != nullptr ? find_kernel(side.in, symbol_of(*kernel)) : KernelPlace();
     };
     const std::optional<Reach> wanted = place(slow_, wanted_).reach;
     // A kernel that the reference's files lack too was compiled at run time, so its absence says nothing.
@@ -178,13 +176,12 @@ class Diagnosis {
   bool is_gone(const KernelTime& kernel) const {
     const std::string& symbol = symbol_of(kernel);
     return std::ranges::count(slow_.result.kernels, symbol, symbol_of) == 0 &&
-           find_kernel(slow_.in.results, *slow_.in.run, symbol).reach == Reach::none &&
-           !find_kernel(fast_.in.results, *fast_.in.run, symbol).file.empty();
+           find_kernel(slow_.in, symbol).reach == Reach::none && !find_kernel(fast_.in, symbol).file.empty();
   }
 
   std::vector<std::string> absent_libraries() const {
     std::vector<std::string> stems = slow_.in.run->absent_libraries;
-    for (const std::string& name : slow_.in.cell.link.drop) {
+    for (const std::string& name : slow_.in.subject.origin.link.drop) {
       // A process that aborts over a library has no time to report it.
       if (std::ranges::count(stems, "libcudnn_" + name) == 0) stems.push_back("libcudnn_" + name);
     }
@@ -229,8 +226,8 @@ class Diagnosis {
   }
 
   const LostKernels* member_with_wanted_kernel() const {
-    if (!slow_.in.cell.coverage || gpu().empty()) return nullptr;
-    for (const LostKernels& lost : slow_.in.cell.coverage->lost_kernels) {
+    if (slow_.in.subject.coverage == nullptr || gpu().empty()) return nullptr;
+    for (const LostKernels& lost : slow_.in.subject.coverage->lost_kernels) {
       if (!would_load(lost, gpu())) continue;
       for (const auto& [family, names] : lost.names_by_family) {
         if (std::ranges::count(names, wanted_->name) > 0) return &lost;
@@ -240,7 +237,7 @@ class Diagnosis {
   }
 
   std::string fate_of_file(const std::string& name) const {
-    for (const FileChange& file : file_changes(fast_.in.cell, slow_.in.cell)) {
+    for (const FileChange& file : file_changes(fast_.in.subject, slow_.in.subject)) {
       if (!file.before || library_stem(file.name) != library_stem(name)) continue;
       if (!file.after)
         return fmt::format(" ({}), which this build does not ship", format_bytes(*file.before));
@@ -258,9 +255,9 @@ class Diagnosis {
                                         gpu_label(sm)),
                 .kernels = wanted_names()};
     if (!was_in.empty()) cause.evidence += fmt::format(" It was in {}{}.", was_in, fate_of_file(was_in));
-    const Provenance& own = slow_.in.cell.provenance;
-    const Provenance& theirs = fast_.in.cell.provenance;
-    const auto& archs = slow_.in.cell.link.archs;
+    const Provenance& own = slow_.in.subject.origin.provenance;
+    const Provenance& theirs = fast_.in.subject.origin.provenance;
+    const auto& archs = slow_.in.subject.origin.link.archs;
     const auto covers_gpu = [&](const std::string& arch) { return would_load({.sm = arch}, gpu()); };
     if (member != nullptr) {
       cause.remedy =

@@ -3,14 +3,14 @@
 
 #include <vector>
 
-#include "check/cell_index.hpp"
+#include "check/subject.hpp"
 #include "core/suite/suite.hpp"
 
 namespace matrix::check {
 
-// One case, in one cell, on one GPU.
+// One case, of one subject, on one GPU.
 struct Measured {
-  CellInRun in;
+  Timed in;
   const CaseResult& result;
   // Null where the suite is not at hand.
   const Case* work = nullptr;

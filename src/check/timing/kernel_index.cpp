@@ -24,12 +24,12 @@ bool list_holds(std::string_view list, std::string_view hash) {
 
 }  // namespace
 
-std::string add_kernel_list(Results& results, const std::vector<std::string>& symbols) {
+std::string add_kernel_list(KernelLists& lists, const std::vector<std::string>& symbols) {
   std::set<std::string> hashes;
   for (const auto& symbol : symbols) hashes.insert(kernel_hash(symbol));
   std::string list = fmt::to_string(fmt::join(hashes, ""));
   std::string key = sha256(list).substr(0, 2 * digits);
-  results.kernel_lists[key] = std::move(list);
+  lists[key] = std::move(list);
   return key;
 }
 
@@ -49,13 +49,13 @@ IndexedFile KernelIndexer::index_of(const ShippedPath& shipped, Arch gpu) {
   }
   std::map<Reach, std::vector<std::string>> names;
   for (const auto& kernel : table.kernels()) names[kernel.reach(gpu)].push_back(kernel.name);
-  file.native = add_kernel_list(results_, names[Reach::native]);
-  file.jit = add_kernel_list(results_, names[Reach::jit]);
+  file.native = add_kernel_list(lists_, names[Reach::native]);
+  file.jit = add_kernel_list(lists_, names[Reach::jit]);
   return file;
 }
 
-void KernelIndexer::add(CellResult& cell, const std::vector<ShippedPath>& shipped) {
-  for (GpuRun& run : cell.timings) {
+void KernelIndexer::add(std::span<GpuRun> runs, const std::vector<ShippedPath>& shipped) {
+  for (GpuRun& run : runs) {
     const auto gpu = architecture_named(run.gpu.sm);
     // A case that failed before its first kernel may have failed for lack of it.
     const auto tells_nothing = [](const CaseResult& each) {
@@ -67,15 +67,17 @@ void KernelIndexer::add(CellResult& cell, const std::vector<ShippedPath>& shippe
   }
 }
 
-KernelPlace find_kernel(const Results& results, const GpuRun& run, const std::string& symbol) {
+KernelPlace find_kernel(const Timed& timed, const std::string& symbol) {
+  if (timed.subject.kernel_lists == nullptr) return {};
+  const KernelLists& lists = *timed.subject.kernel_lists;
   const std::string hash = kernel_hash(symbol);
-  bool complete = !run.kernel_index.empty();
+  bool complete = !timed.run->kernel_index.empty();
   std::optional<std::string> ptx_in;
-  for (const IndexedFile& file : run.kernel_index) {
+  for (const IndexedFile& file : timed.run->kernel_index) {
     const auto holds = [&](const std::string& key) {
-      const auto list = results.kernel_lists.find(key);
-      complete = complete && file.complete && list != results.kernel_lists.end();
-      return list != results.kernel_lists.end() && list_holds(list->second, hash);
+      const auto list = lists.find(key);
+      complete = complete && file.complete && list != lists.end();
+      return list != lists.end() && list_holds(list->second, hash);
     };
     if (holds(file.native)) return {Reach::native, file.name};
     if (holds(file.jit)) ptx_in = file.name;

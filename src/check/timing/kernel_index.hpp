@@ -6,29 +6,29 @@
 // missed.
 #pragma once
 
+#include "check/subject.hpp"
 #include "core/binary/kernel_table.hpp"
 #include "core/results/built_cell.hpp"
-#include "core/results/results.hpp"
 
 namespace matrix::check {
 
 // Reads each file once, however many cells ship it.
 class KernelIndexer {
  public:
-  explicit KernelIndexer(Results& results) : results_(results) {}
+  explicit KernelIndexer(KernelLists& lists) : lists_(lists) {}
 
-  // Indexes those of the cell's runs whose cases name their kernels.
-  void add(CellResult& cell, const std::vector<ShippedPath>& shipped);
+  // Indexes the runs whose cases name their kernels.
+  void add(std::span<GpuRun> runs, const std::vector<ShippedPath>& shipped);
 
  private:
   IndexedFile index_of(const ShippedPath& shipped, Arch gpu);
 
-  Results& results_;
+  KernelLists& lists_;
   std::map<std::pair<std::filesystem::path, Arch>, IndexedFile> known_;
 };
 
-// Returns its key in `results.kernel_lists`. The symbols are mangled.
-std::string add_kernel_list(Results& results, const std::vector<std::string>& symbols);
+// Returns its key in `lists`. The symbols are mangled.
+std::string add_kernel_list(KernelLists& lists, const std::vector<std::string>& symbols);
 
 struct KernelPlace {
   // Empty if the results cannot tell.
@@ -36,6 +36,6 @@ struct KernelPlace {
   std::string file;
 };
 
-KernelPlace find_kernel(const Results& results, const GpuRun& run, const std::string& symbol);
+KernelPlace find_kernel(const Timed& timed, const std::string& symbol);
 
 }  // namespace matrix::check

@@ -27,9 +27,8 @@ struct Group {
 std::vector<Group> groups_of(const GateReport& report) {
   std::map<std::pair<GateOutcome, std::string_view>, std::vector<const GateCheck*>> by_reason;
   for (const GateCheck& check : report.checks) {
-    if (check.outcome == GateOutcome::passed) continue;
-    by_reason[{check.outcome, check.outcome == GateOutcome::accepted ? check.accepted_because : check.cause}]
-        .push_back(&check);
+    if (check.verdict == GateOutcome::passed) continue;
+    by_reason[{check.verdict, check.accepted ? *check.accepted : check.problem.cause}].push_back(&check);
   }
   std::vector<Group> groups;
   for (auto& [key, checks] : by_reason) {
@@ -54,7 +53,7 @@ std::string place_of(const GateCheck& check) {
 }
 
 std::string finding_of(const GateCheck& check) {
-  return joined({check.message, check.evidence}, "; ");
+  return joined({check.problem.summary, check.evidence}, "; ");
 }
 
 // "slowdown and growth in 3 cells".
@@ -72,14 +71,14 @@ std::string reach_of(const Group& group) {
 std::vector<std::string> lines_of(const Group& group) {
   std::vector<std::string> lines;
   for (const GateCheck* check : group.checks) {
-    if (check->message.empty() && (check->case_name.empty() || group.outcome == GateOutcome::skipped))
+    if (check->problem.summary.empty() && (check->case_name.empty() || group.outcome == GateOutcome::skipped))
       continue;
     lines.push_back(joined({name_of(check->gate), place_of(*check), finding_of(*check)}, ": "));
   }
   lines = first_of(std::move(lines), most_lines);
   const auto helpful =
-      std::ranges::find_if(group.checks, [](const auto* check) { return !check->remedy.empty(); });
-  if (helpful != group.checks.end()) lines.push_back("Remedy: " + (*helpful)->remedy);
+      std::ranges::find_if(group.checks, [](const auto* check) { return !check->problem.remedy.empty(); });
+  if (helpful != group.checks.end()) lines.push_back("Remedy: " + (*helpful)->problem.remedy);
   for (auto& line : lines) line = short_line(line);
   return lines;
 }
@@ -93,7 +92,7 @@ std::string verdict_of(const GateReport& report, const std::vector<Group>& group
 
 std::string tally_of(const GateReport& report) {
   std::map<GateOutcome, size_t> counts;
-  for (const GateCheck& check : report.checks) ++counts[check.outcome];
+  for (const GateCheck& check : report.checks) ++counts[check.verdict];
   std::vector<std::string> parts;
   for (const auto& [outcome, count] : counts) parts.push_back(format_count(count) + " " + name_of(outcome));
   return fmt::format("{}, {}{}: {}.", report.name, report.created,
@@ -102,8 +101,8 @@ std::string tally_of(const GateReport& report) {
 }
 
 JunitOutcome junit_outcome(const GateCheck& check) {
-  if (check.outcome == GateOutcome::passed) return JunitOutcome::passed;
-  if (check.outcome == GateOutcome::failed) return JunitOutcome::failure;
+  if (check.verdict == GateOutcome::passed) return JunitOutcome::passed;
+  if (check.verdict == GateOutcome::failed) return JunitOutcome::failure;
   return check.fatal ? JunitOutcome::error : JunitOutcome::skipped;
 }
 
@@ -128,10 +127,10 @@ std::string gates_junit(const GateReport& report) {
   std::map<Gate, JunitSuite> by_gate;
   for (const GateCheck& check : report.checks) {
     const std::string name = place_of(check).empty() ? "the run" : place_of(check);
-    const std::string accepted = check.accepted_because.empty() ? "" : "accepted: " + check.accepted_because;
+    const std::string accepted = check.accepted ? "accepted: " + *check.accepted : "";
     by_gate[check.gate].cases.push_back({name, junit_outcome(check),
-                                         joined({accepted, check.cause, check.message}, ": "),
-                                         joined({check.evidence, check.remedy}, "\n")});
+                                         joined({accepted, check.problem.cause, check.problem.summary}, ": "),
+                                         joined({check.evidence, check.problem.remedy}, "\n")});
   }
   std::vector<JunitSuite> suites;
   for (auto& [gate, suite] : by_gate) suites.push_back({name_of(gate), std::move(suite.cases)});
@@ -139,7 +138,33 @@ std::string gates_junit(const GateReport& report) {
 }
 
 std::string gates_json(const GateReport& report) {
-  return json_text(as_json(report), -1);
+  Json checks = Json::array();
+  for (const GateCheck& check : report.checks) {
+    const Problem& problem = check.problem;
+    Json& entry = checks.emplace_back(Json{{"gate", name_of(check.gate)},
+                                           {"outcome", name_of(check.verdict)},
+                                           {"cell", check.cell},
+                                           {"gpu", check.gpu},
+                                           {"case_name", check.case_name},
+                                           {"message", problem.summary},
+                                           {"cause", problem.cause},
+                                           {"evidence", check.evidence},
+                                           {"remedy", problem.remedy},
+                                           {"accepted_because", check.accepted.value_or("")},
+                                           {"fatal", check.fatal},
+                                           {"causes", as_json(check.causes)}});
+    if (check.amount) entry["amount"] = *check.amount;
+    if (check.share) entry["share"] = *check.share;
+    if (check.reason) entry["reason"] = name_of(*check.reason);
+  }
+  return json_text({{"format", 1},
+                    {"passed", report.passed},
+                    {"name", report.name},
+                    {"created", report.created},
+                    {"earlier", report.earlier},
+                    {"notices", report.notices},
+                    {"checks", std::move(checks)}},
+                   -1);
 }
 
 void write_gate_outputs(const GateReport& report, const fs::path& folder) {

@@ -1,5 +1,6 @@
 #include "ci/gates/gates.hpp"
 
+#include "check/acceptance.hpp"
 #include "core/results/wording.hpp"
 #include "core/system/interrupt.hpp"
 #include "core/text/enum_names.hpp"
@@ -22,47 +23,41 @@ std::string not_built(const CellResult& cell) {
   return name_of(cell.status) + ": " + cell.reason;
 }
 
-// "H100" names an "NVIDIA H100 PCIe", and "A10" does not name an "NVIDIA A100".
-bool names_gpu(const std::string& typed, const std::string& gpu_name) {
-  const auto words = [](const std::string& name) {
-    return "-" + plain_word(replace_all(name, ":", "")) + "-";
-  };
-  return contains(words(gpu_name), words(typed));
+GateCheck required(GateOutcome verdict, std::string summary, std::string cause = "",
+                   std::optional<Reason> reason = {}) {
+  return {{.outcome = reason ? Outcome::over : Outcome::within,
+           .reason = reason,
+           .problem = {.summary = std::move(summary), .cause = std::move(cause)}},
+          "",
+          verdict};
 }
 
-// A check of code is for an architecture, which any of its models names.
-bool names_gpu_of(const std::string& typed, const GateCheck& check) {
-  const auto arch = architecture_named(check.gpu);
-  try {
-    return arch ? parse_arch(typed).sm == arch->sm : names_gpu(typed, check.gpu);
-  } catch (const InputError&) {
-    return false;
-  }
-}
-
-GateCheck check_timed_on(const CellResult& cell, const std::string& gpu) {
-  GateCheck check{.outcome = GateOutcome::failed,
-                  .gpu = gpu,
-                  .message = "was not timed",
-                  .cause = "no results from " + gpu,
-                  .reason = Reason::not_timed};
+GateCheck check_timed_on(const check::Subject& cell, const std::string& gpu) {
+  GateCheck check =
+      required(GateOutcome::failed, "was not timed", "no results from " + gpu, Reason::not_timed);
   if (cell.timings.empty()) check.evidence = check::why_not_timed(cell);
   // Not parse_arch(), by which an H200 would pass for the H100 that was asked for.
   const auto arch = parse_arch_number(gpu);
   for (const GpuRun& run : cell.timings) {
-    if (!names_gpu(gpu, run.gpu.name) && !(arch && arch->name() == run.gpu.sm)) continue;
-    if (ran_cases(run)) return {.gpu = gpu, .message = "was timed"};
-    check.outcome = check::cannot_run(cell, run) ? GateOutcome::skipped : GateOutcome::failed;
-    check.cause = "not timed: " + run.not_run_reason;
+    if (!check::names_gpu(gpu, run.gpu.name) && !(arch && arch->name() == run.gpu.sm)) continue;
+    if (ran_cases(run)) {
+      check = required(GateOutcome::passed, "was timed");
+      break;
+    }
+    check.verdict = check::cannot_run(cell, run) ? GateOutcome::skipped : GateOutcome::failed;
+    check.problem.cause = "not timed: " + run.not_run_reason;
   }
+  check.gpu = gpu;
   return check;
 }
 
-// Nobody asked for these, so what neither side measured only warns.
+// Nobody asked for the default gates, so what neither side measured only warns. Against a baseline they have
+// the limits of the report, so that the build which that recommends passes them.
 GateSet default_gates(const Results& results, bool has_earlier, std::vector<std::string>& notices) {
   const auto any_cell = [&](const auto& test) { return std::ranges::any_of(results.cells, test); };
-  GateSet set{
-      .if_unevaluated = IfUnevaluated::warn, .slowdown = Amount{0.05, true}, .if_noisy = IfUnevaluated::warn};
+  GateSet set{.if_unevaluated = IfUnevaluated::warn,
+              .slowdown = Amount{check::usual_slowdown, true},
+              .if_noisy = IfUnevaluated::warn};
   set.wrong_values = !results.suite.empty() || any_cell([](const CellResult& cell) {
     return std::ranges::any_of(cell.timings, [](const GpuRun& run) {
       return std::ranges::any_of(run.cases, [](const CaseResult& each) {
@@ -73,34 +68,55 @@ GateSet default_gates(const Results& results, bool has_earlier, std::vector<std:
   if (has_earlier) {
     set.growth = Amount{0.01, true};
     set.newly_lost_kernels.emplace();
-  } else if (any_cell([](const CellResult& cell) { return cell.coverage.has_value(); })) {
-    set.lost_kernels.emplace();
+  } else {
+    set.case_slowdown = Amount{check::usual_case_slowdown, true};
+    if (any_cell([](const CellResult& cell) { return cell.coverage.has_value(); }))
+      set.lost_kernels.emplace();
   }
-  notices.push_back(
-      fmt::format("The matrix has no gates, so the defaults apply: {}, 5% of slowdown, and no wrong values.",
-                  has_earlier ? "1% of growth, no cell, GPU or kernel newly lost" : "no lost kernels"));
+  notices.push_back(fmt::format("The matrix has no gates, so the defaults apply: {}, and no wrong values.",
+                                has_earlier
+                                    ? "1% of growth, no cell, GPU or kernel newly lost, 5% of slowdown"
+                                    : "no lost kernels, 5% of slowdown over the suite and 25% in any case"));
   return set;
 }
 
-check::Limits limits_of(const GateSet& set, const Results& results) {
+// A set's two gates for kernels may name different GPUs, so it has limits for each.
+std::array<check::Limits, 2> limits_of(const GateSet& set, const Results& results) {
   const auto gpus = [&](const std::optional<std::vector<std::string>>& named) {
-    return named ? std::optional(recommend::architectures_named(named->empty() ? results.gpus : *named))
-                 : std::nullopt;
+    return architectures_named(named && !named->empty() ? *named : results.gpus);
   };
   const auto bytes = [](const std::optional<Amount>& amount) {
     return amount ? std::optional(static_cast<uint64_t>(amount->value)) : std::nullopt;
   };
-  const std::optional<double> slowdown = set.slowdown ? std::optional(set.slowdown->value) : std::nullopt;
-  return {.wrong_values = set.wrong_values,
-          .packaging_errors = true,
-          .lost_kernels = gpus(set.lost_kernels),
-          .newly_lost_kernels = gpus(set.newly_lost_kernels),
-          .dropped_gpus = gpus(set.newly_lost_kernels),
-          .slowdown = slowdown,
-          .case_slowdown = slowdown,
-          .size_budget = bytes(set.size_budget),
-          .deflated_budget = bytes(set.deflated_budget),
-          .growth = set.growth};
+  const auto share = [](const std::optional<Amount>& amount) {
+    return amount ? std::optional(amount->value) : std::nullopt;
+  };
+  return {check::Limits{.gpus = gpus(set.lost_kernels),
+                        .wrong_values = set.wrong_values,
+                        .packaging_errors = true,
+                        .serves_gpus = set.lost_kernels.has_value(),
+                        .lost_kernels = set.lost_kernels.has_value(),
+                        .slowdown = share(set.slowdown),
+                        .case_slowdown = share(set.case_slowdown ? set.case_slowdown : set.slowdown)},
+          check::Limits{.gpus = gpus(set.newly_lost_kernels),
+                        .newly_lost_kernels = set.newly_lost_kernels.has_value(),
+                        .dropped_gpus = set.newly_lost_kernels.has_value(),
+                        .size_budget = bytes(set.size_budget),
+                        .deflated_budget = bytes(set.deflated_budget),
+                        .growth = set.growth}};
+}
+
+// The GPU models whose timings the recommendation passes over: where a target was timed, all that are none.
+std::set<std::string> models_off_target(const Results& results) {
+  const std::vector<Arch> targets = architectures_named(results.gpus);
+  std::map<bool, std::set<std::string>> by_target;
+  for (const CellResult& cell : results.cells) {
+    for (const GpuRun& run : cell.timings) {
+      if (ran_cases(run))
+        by_target[std::ranges::count(targets, run.gpu.sm, &Arch::name) > 0].insert(run.gpu.name);
+    }
+  }
+  return by_target.contains(true) ? by_target[false] : std::set<std::string>();
 }
 
 std::vector<Gate> gates_in(const GateSet& set) {
@@ -108,7 +124,7 @@ std::vector<Gate> gates_in(const GateSet& set) {
                                     {Gate::required, !set.required_gpus.empty()},
                                     {Gate::lost_kernels, set.lost_kernels.has_value()},
                                     {Gate::newly_lost_kernels, set.newly_lost_kernels.has_value()},
-                                    {Gate::slowdown, set.slowdown.has_value()},
+                                    {Gate::slowdown, set.slowdown || set.case_slowdown},
                                     {Gate::size_budget, set.size_budget.has_value()},
                                     {Gate::deflated_budget, set.deflated_budget.has_value()},
                                     {Gate::growth, set.growth.has_value()}};
@@ -119,26 +135,23 @@ std::vector<Gate> gates_in(const GateSet& set) {
   return gates;
 }
 
-bool covers(const Acceptance& accepted, const GateCheck& check) {
-  if (accepted.gate != check.gate || (!accepted.gpu.empty() && !names_gpu_of(accepted.gpu, check)))
-    return false;
-  if (!accepted.case_pattern.empty() && accepted.case_pattern != check.case_name &&
-      !matches_glob(accepted.case_pattern, check.case_name))
-    return false;
-  if (!accepted.up_to) return true;
-  const std::optional<double>& amount = accepted.up_to->relative ? check.share : check.amount;
-  return amount && *amount <= accepted.up_to->value;
-}
-
 struct Runs {
-  check::CellIndex current;
-  // Newest first.
-  std::vector<check::CellIndex> earlier;
+  judge::CellIndex current;
+  // In the order of `Past::runs`.
+  std::vector<judge::CellIndex> earlier;
+
+  // Whether an earlier run that counts for more than its timings built that cell.
+  bool built_before(const CellResult& cell) const {
+    return std::ranges::any_of(earlier, [&](const judge::CellIndex& run) {
+      const CellResult* const before = run.find_same(cell);
+      return before != nullptr && before->status == CellStatus::ok && before->size;
+    });
+  }
 };
 
 // What a cell is compared with: its baseline, or itself in the earlier runs that built it.
 struct References {
-  std::vector<check::CellInRun> cells;
+  std::vector<check::Subject> subjects;
   bool is_baseline = false;
   // With none: whether that leaves a gate `skipped` or `unevaluated`, and why.
   GateOutcome lacking = GateOutcome::unevaluated;
@@ -156,7 +169,8 @@ class SetCheck {
         report_(report),
         selector_(results_.cells),
         limits_(limits_of(set, results_)),
-        is_default_(results_.gates.empty()) {}
+        is_default_(results_.gates.empty()),
+        passed_over_(is_default_ ? models_off_target(results_) : std::set<std::string>()) {}
 
   void apply() {
     bool any = false;
@@ -183,41 +197,44 @@ class SetCheck {
 
   void leave_unevaluated(const CellResult& cell, const std::string& cause) {
     for (const Gate gate : gates_in(set_))
-      add(cell,
-          {.gate = gate, .outcome = GateOutcome::unevaluated, .cause = cause, .reason = Reason::not_built});
+      add(cell, {check::not_within(gate, Outcome::not_known, Reason::not_built, cause), "",
+                 GateOutcome::unevaluated});
   }
 
   References references_of(const CellResult& cell) const {
-    if (set_.against == Against::baseline || (set_.against == Against::automatic && !options_.earlier)) {
+    if (set_.against == Against::baseline || (set_.against == Against::automatic && !options_.past)) {
       const CellResult* const baseline = runs_.current.find(cell.baseline);
       if (baseline == &cell) return {.lacking = GateOutcome::skipped, .why = "it is the baseline"};
       if (baseline == nullptr) return {.why = "it has no baseline in this run"};
       if (baseline->status != CellStatus::ok) return {.why = not_built(*baseline)};
-      return {.cells = {{results_, *baseline}}, .is_baseline = true};
+      return {.subjects = {check::subject_of(results_, *baseline)}, .is_baseline = true};
     }
-    if (!options_.earlier) return {.why = "no earlier run was given; use --history, or 'matrix compare'"};
+    if (!options_.past) return {.why = "no earlier run was given; use --history, or 'matrix compare'"};
     if (is_renamed())
       return {.why = fmt::format("the history has no earlier run of '{}', only of {}", results_.name,
-                                 listed(options_.other_matrices))};
+                                 listed(options_.past->other_matrices))};
     if (runs_.earlier.empty())
       return {.lacking = GateOutcome::skipped, .why = "this is the first run in the history"};
     References references{.why = "the earlier run did not build it"};
     if (runs_.earlier.front().find_same(cell) == nullptr)
       references = {.lacking = GateOutcome::skipped, .why = "the cell is new"};
-    for (const check::CellIndex& run : runs_.earlier) {
-      const CellResult* const before = run.find_same(cell);
+    for (size_t i = 0; i < runs_.earlier.size(); ++i) {
+      const CellResult* const before = runs_.earlier[i].find_same(cell);
+      const EarlierRun& run = options_.past->runs[i];
       if (before != nullptr && before->status == CellStatus::ok)
-        references.cells.push_back({run.results(), *before});
+        references.subjects.push_back(check::subject_of(run.results, *before, run.name));
     }
     return references;
   }
 
-  bool is_renamed() const { return runs_.earlier.empty() && !options_.other_matrices.empty(); }
+  bool is_renamed() const {
+    return options_.past && runs_.earlier.empty() && !options_.past->other_matrices.empty();
+  }
 
-  // A case that measured within the limit, and was not shown to be so.
+  // Whether a case measured within the limit, but too noisily to show it.
   bool is_noise(const Check& check) const {
     return check.reason == Reason::noisy && !check.case_name.empty() && check.at_most &&
-           check.share <= limits_.case_slowdown;
+           check.share <= limits_[0].case_slowdown;
   }
 
   bool fails_if_unevaluated(const Check& check, const References& references) const {
@@ -230,32 +247,43 @@ class SetCheck {
     if (check.reason == Reason::noisy || check.reason == Reason::broken_cases ||
         check.reason == Reason::no_code)
       return true;
-    if (references.cells.empty()) return check.reason == Reason::no_reference && is_renamed();
-    const CellResult& reference = references.cells.front().cell;
-    if (check.reason == Reason::no_coverage) return reference.coverage.has_value();
-    return check.gate == Gate::slowdown && std::ranges::any_of(reference.timings, ran_cases);
+    if (references.subjects.empty()) return check.reason == Reason::no_reference && is_renamed();
+    return std::ranges::any_of(references.subjects, [&](const check::Subject& reference) {
+      return check.reason == Reason::no_coverage
+                 ? reference.coverage != nullptr
+                 : check.gate == Gate::slowdown && std::ranges::any_of(reference.timings, ran_cases);
+    });
   }
 
-  static GateOutcome outcome_of(const Check& check, const check::Difference& difference,
-                                const References& references) {
-    if (check.outcome != Outcome::not_known)
-      return check.outcome == Outcome::over ? GateOutcome::failed : GateOutcome::passed;
-    if (check.reason == Reason::cannot_run) return GateOutcome::skipped;
+  // `any_compared` tells whether any GPU's timings had a reference.
+  GateOutcome verdict_of(const Check& check, const References& references, bool any_compared) const {
+    if (check.outcome == Outcome::within) return GateOutcome::passed;
+    if (check.reason == Reason::cannot_run ||
+        (references.is_baseline && check.gate == Gate::slowdown && passed_over_.contains(check.gpu) &&
+         !recommend::is_fault(*check.reason)))
+      return GateOutcome::skipped;
+    if (check.outcome == Outcome::over) return GateOutcome::failed;
     if (check.reason != Reason::no_reference) return GateOutcome::unevaluated;
-    if (references.cells.empty()) return references.lacking;
-    // A new case, or a model that joins the fleet, has no past. That is no fault while others are compared.
-    const bool others_compared =
-        std::ranges::any_of(difference.runs, [](const auto& run) { return run.reference.has_value(); });
-    return !check.case_name.empty() || (others_compared && !references.is_baseline)
+    if (references.subjects.empty()) return references.lacking;
+    // A new case has no past, nor has a model that joins the fleet, nor a project's kernels in older results.
+    return !check.case_name.empty() || check.gate == Gate::newly_lost_kernels ||
+                   (any_compared && !references.is_baseline)
                ? GateOutcome::skipped
                : GateOutcome::unevaluated;
   }
 
   void check_cell(const CellResult& cell) {
     const References references = references_of(cell);
-    const check::Difference difference = check::compare({results_, cell}, references.cells);
+    const check::Subject subject = check::subject_of(results_, cell);
+    check::Checks checks;
+    for (check::Limits limits : limits_) {
+      limits.accept = acceptances_for(cell);
+      std::ranges::move(check::check(subject, references.subjects, limits), std::back_inserter(checks));
+    }
+    const bool any_compared =
+        std::ranges::any_of(checks, [](const Check& each) { return !each.reference.empty(); });
     std::set<std::pair<std::string, Outcome>> told;
-    for (Check& check : check::check(difference, limits_)) {
+    for (Check& check : checks) {
       const bool of_time = !check.reference.empty() && check.reason && check.reason != Reason::no_reference;
       if (of_time && !check.case_name.empty() && !(set_.if_noisy == IfUnevaluated::warn && is_noise(check)))
         told.insert({{check.gpu, check.outcome}, {check.gpu, Outcome::not_known}});
@@ -267,40 +295,26 @@ class SetCheck {
       if (is_default_ && check.reason == Reason::no_coverage && !cell.coverage &&
           !should_be_known(check, references))
         continue;
-      if (check.reason == Reason::no_reference && references.cells.empty())
+      if (check.reason == Reason::no_reference && references.subjects.empty())
         check.problem.cause = references.why;
-      add(cell,
-          {.gate = check.gate,
-           .outcome = outcome_of(check, difference, references),
-           .gpu = check.gpu,
-           .case_name = check.case_name,
-           .message = check.problem.summary,
-           .cause = check.problem.cause,
-           .evidence = check.evidence,
-           .remedy = check.problem.remedy,
-           .amount = check.amount,
-           .share = check.share,
-           .reason = check.reason,
-           .causes = check.causes},
+      if (options_.past && !references.is_baseline)
+        check.evidence = joined({options_.past->beginning_of(cell.axes, check), check.evidence}, "; ");
+      add(cell, {check, "", verdict_of(check, references, any_compared)},
           fails_if_unevaluated(check, references));
     }
-    for (const auto& gpu : set_.required_gpus) add(cell, check_timed_on(cell, gpu));
+    for (const auto& gpu : set_.required_gpus) add(cell, check_timed_on(subject, gpu));
   }
 
   void require_built(const CellResult& cell) {
-    add(cell, cell.status == CellStatus::ok ? GateCheck{.message = "was built"}
-                                            : GateCheck{.outcome = GateOutcome::failed,
-                                                        .message = "is required",
-                                                        .cause = not_built(cell),
-                                                        .reason = Reason::not_built});
+    add(cell, cell.status == CellStatus::ok
+                  ? required(GateOutcome::passed, "was built")
+                  : required(GateOutcome::failed, "is required", not_built(cell), Reason::not_built));
   }
 
   void check_required() {
     for (const CellResult& cell : results_.cells) {
       // By default, a cell that was built before must be so now.
-      const CellResult* const before =
-          is_default_ && !runs_.earlier.empty() ? runs_.earlier.front().find_same(cell) : nullptr;
-      if ((before != nullptr && before->status == CellStatus::ok) ||
+      if ((is_default_ && runs_.built_before(cell)) ||
           (chooses(cell) && selector_.matches_any(cell.axes, set_.required)))
         require_built(cell);
     }
@@ -309,10 +323,8 @@ class SetCheck {
         return chooses(cell) && selector_.matches(cell.axes, wanted);
       };
       if (std::ranges::any_of(results_.cells, is_it)) continue;
-      add({.axes = wanted}, {.outcome = GateOutcome::failed,
-                             .message = "is required",
-                             .cause = no_valid_cell(wanted),
-                             .reason = Reason::not_built});
+      add({.axes = wanted},
+          required(GateOutcome::failed, "is required", no_valid_cell(wanted), Reason::not_built));
     }
   }
 
@@ -320,27 +332,30 @@ class SetCheck {
     return !accepted.until.empty() && results_.created.substr(0, accepted.until.size()) > accepted.until;
   }
 
+  std::vector<Acceptance> acceptances_for(const CellResult& cell) const {
+    std::vector<Acceptance> rules = set_.accept;
+    std::erase_if(rules, [&](const Acceptance& rule) {
+      return expired(rule) || !selector_.matches(cell.axes, rule.cell);
+    });
+    return rules;
+  }
+
   void add(const CellResult& cell, GateCheck check, std::optional<bool> must_be_known = std::nullopt) {
     if (options_.skip.contains(check.gate)) return;
     check.cell = cell.id;
-    for (const Acceptance& accepted : set_.accept) {
-      const bool needs_it = check.outcome == GateOutcome::failed || check.outcome == GateOutcome::unevaluated;
-      if (!needs_it || expired(accepted) || !covers(accepted, check) ||
-          !selector_.matches(cell.axes, accepted.cell))
-        continue;
-      check.outcome = GateOutcome::accepted;
-      check.accepted_because = accepted.reason;
-      used_.insert(&accepted);
-    }
-    check.fatal = check.outcome == GateOutcome::failed ||
-                  (check.outcome == GateOutcome::unevaluated &&
+    check::accept(check, acceptances_for(cell));
+    if (check.verdict == GateOutcome::skipped) check.accepted.reset();
+    if (check.accepted) check.verdict = GateOutcome::accepted;
+    if (check.accepted) used_.emplace(check.gate, *check.accepted);
+    check.fatal = check.verdict == GateOutcome::failed ||
+                  (check.verdict == GateOutcome::unevaluated &&
                    must_be_known.value_or(set_.if_unevaluated == IfUnevaluated::fail));
     report_.checks.push_back(std::move(check));
   }
 
   void tell_of_acceptances() {
     for (const Acceptance& accepted : set_.accept) {
-      if (used_.contains(&accepted) || options_.skip.contains(accepted.gate)) continue;
+      if (used_.contains({accepted.gate, accepted.reason}) || options_.skip.contains(accepted.gate)) continue;
       report_.notices.push_back(
           fmt::format("The accepted {} \"{}\" {}.", name_of(accepted.gate), accepted.reason,
                       expired(accepted) ? "expired on " + accepted.until : "matched nothing"));
@@ -353,9 +368,10 @@ class SetCheck {
   const GateOptions& options_;
   GateReport& report_;
   CellSelector selector_;
-  check::Limits limits_;
+  std::array<check::Limits, 2> limits_;
   bool is_default_;
-  std::set<const Acceptance*> used_;
+  std::set<std::string> passed_over_;
+  std::set<std::pair<Gate, std::string>> used_;
 };
 
 void tell_of_removed_cells(const Runs& runs, GateReport& report) {
@@ -369,22 +385,22 @@ void tell_of_removed_cells(const Runs& runs, GateReport& report) {
   if (std::ranges::any_of(runs.earlier,
                           [&](const auto& run) { return std::ranges::any_of(run.results().cells, is_here); }))
     return;
-  report.checks.push_back({.outcome = GateOutcome::unevaluated,
-                           .cause = "the two runs have no cell in common",
-                           .fatal = true,
-                           .reason = Reason::no_reference});
+  report.checks.push_back({check::not_within(Gate::required, Outcome::not_known, Reason::no_reference,
+                                             "the two runs have no cell in common"),
+                           "", GateOutcome::unevaluated, true});
 }
 
 // Every set that chooses a cell finds its errors. Each is told once, and any of those sets may accept it.
 void merge_packaging_errors(std::vector<GateCheck>& checks) {
   std::map<std::pair<std::string, std::string>, size_t> places;
   for (GateCheck& check : std::exchange(checks, {})) {
-    const size_t place = check.gate == Gate::packaging_errors
-                             ? places.try_emplace({check.cell, check.message}, checks.size()).first->second
-                             : checks.size();
+    const size_t place =
+        check.gate == Gate::packaging_errors
+            ? places.try_emplace({check.cell, check.problem.summary}, checks.size()).first->second
+            : checks.size();
     if (place == checks.size()) {
       checks.push_back(std::move(check));
-    } else if (check.outcome == GateOutcome::accepted) {
+    } else if (check.accepted) {
       checks[place] = std::move(check);
     }
   }
@@ -394,9 +410,9 @@ void merge_packaging_errors(std::vector<GateCheck>& checks) {
 
 GateReport apply_gates(const Results& results, const GateOptions& options) {
   GateReport report{.name = results.name, .created = results.created};
-  Runs runs{check::CellIndex(results)};
-  for (size_t i = 0; options.earlier && i < options.earlier->size(); ++i)
-    runs.earlier.emplace_back(options.earlier->at(i));
+  Runs runs{judge::CellIndex(results)};
+  for (size_t i = 0; options.past && i < options.past->runs.size(); ++i)
+    runs.earlier.emplace_back(options.past->runs[i].results);
   if (!runs.earlier.empty()) {
     report.earlier = runs.earlier.front().results().created;
     tell_of_removed_cells(runs, report);
@@ -404,12 +420,29 @@ GateReport apply_gates(const Results& results, const GateOptions& options) {
   for (const Gate gate : options.skip)
     report.notices.push_back(fmt::format("The gate {} was skipped on request.", name_of(gate)));
   const std::vector<GateSet> sets =
-      results.gates.empty() ? std::vector{default_gates(results, options.earlier.has_value(), report.notices)}
+      results.gates.empty() ? std::vector{default_gates(results, options.past.has_value(), report.notices)}
                             : results.gates;
   for (const GateSet& set : sets) SetCheck(set, runs, options, report).apply();
   merge_packaging_errors(report.checks);
   report.passed = std::ranges::none_of(report.checks, &GateCheck::fatal);
+  if (options.past && !options.past->notice.empty()) report.notices.push_back(options.past->notice);
+  const auto is_relative = [](const GateCheck& each) {
+    return each.fatal && (each.gate == Gate::growth || each.gate == Gate::slowdown ||
+                          each.gate == Gate::newly_lost_kernels);
+  };
+  if (options.past && !options.past->accept_command.empty() &&
+      std::ranges::any_of(report.checks, is_relative))
+    report.notices.push_back("This fails until it is fixed or accepted. To take this run as the new level: " +
+                             options.past->accept_command);
   return report;
+}
+
+std::set<std::string> failed_cells(const GateReport& report) {
+  std::set<std::string> ids;
+  for (const GateCheck& check : report.checks) {
+    if (check.fatal) ids.insert(check.cell);
+  }
+  return ids;
 }
 
 }  // namespace matrix::ci

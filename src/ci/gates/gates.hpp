@@ -1,4 +1,4 @@
-// Applies a run's gates. Field names are the keys of `matrix compare --json`.
+// Applies a run's gates: chooses each cell's references and limits, and says which answers fail the run.
 #pragma once
 
 #include <optional>
@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "check/check.hpp"
+#include "ci/history/past.hpp"
 
 namespace matrix::ci {
 
@@ -16,48 +17,32 @@ constexpr auto enum_names(GateOutcome /*unused*/) {
   return std::array{"failed", "unevaluated", "accepted", "skipped", "passed"};
 }
 
-struct GateCheck {
-  Gate gate = Gate::required;
-  GateOutcome outcome = GateOutcome::passed;
+// A check, as the gates judged it for one cell.
+struct GateCheck : check::Check {
   std::string cell;
-  std::string gpu;
-  std::string case_name;
-  // What was measured.
-  std::string message;
-  // Checks with one cause share this text, so that it is told once.
-  std::string cause;
-  std::string evidence;
-  std::string remedy;
-  // In bytes or kernels, and as a share of what it was compared with.
-  std::optional<double> amount;
-  std::optional<double> share;
-  // The reason given for accepting it.
-  std::string accepted_because;
-  // Whether it makes the whole check fail.
+  GateOutcome verdict = GateOutcome::passed;
+  // Whether it makes the gates fail.
   bool fatal = false;
-  // For scripts: why it did not pass, and why a case is slower or broken.
-  std::optional<check::Reason> reason;
-  std::vector<Cause> causes;
 };
 
 struct GateReport {
-  int format = 1;
   bool passed = true;
   std::string name;
   std::string created;
-  // When the run that it was compared with was made; empty if there was none.
+  // When the newest run that it was compared with was made; empty if there was none.
   std::string earlier;
   std::vector<std::string> notices;
   std::vector<GateCheck> checks;
 };
 
 struct GateOptions {
-  // Newest first. Absent if no comparison was asked for; empty for the first run of a history.
-  std::optional<std::vector<Results>> earlier;
+  // Absent if no comparison was asked for. It has no runs for the first run of a history.
+  std::optional<Past> past;
   std::set<Gate> skip;
-  // The names of the other matrices in the history.
-  std::vector<std::string> other_matrices;
 };
+
+// The ids of the cells that made the gates fail.
+std::set<std::string> failed_cells(const GateReport& report);
 
 // Applies `results.gates`, or the default gates if there are none.
 GateReport apply_gates(const Results& results, const GateOptions& options);

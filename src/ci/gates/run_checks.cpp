@@ -3,6 +3,7 @@
 #include "ci/gates/gate_output.hpp"
 #include "ci/history/history_trends.hpp"
 #include "core/system/files.hpp"
+#include "matrix/pipeline/pipeline.hpp"
 
 namespace matrix::ci {
 
@@ -11,28 +12,31 @@ void validate(const CheckOptions& options) {
   if (options.history) const HistoryFile opened(*options.history, HistoryFile::IfMissing::create);
 }
 
-void take_earlier_runs(GateOptions& options, const HistoryFile& history, const Results& results) {
-  options.earlier = history.runs_before(results);
-  options.other_matrices = history.matrices();
-  std::erase(options.other_matrices, results.name);
-}
-
-std::optional<GateReport> record_and_check(const Results& results, const fs::path& folder,
-                                           const CheckOptions& options) {
+CheckedRun record_and_check(const Results& results, const fs::path& folder, const CheckOptions& options) {
+  CheckedRun checked{recommend::default_goal(results)};
   GateOptions gates = options.gates;
+  report::ExtraBlocks blocks;
   if (options.history) {
     HistoryFile file(*options.history, HistoryFile::IfMissing::create);
     file.add(results);
-    write_file(folder / "report.html", report::html_report(results, {}, history_blocks(file, results)));
-    if (options.check) take_earlier_runs(gates, file, results);
+    blocks = history_blocks(file, results);
+    if (options.check) gates.past = past_of(file, results);
   }
-  if (!options.check) {
+  if (options.check) {
+    write_gate_outputs(checked.gates.emplace(apply_gates(results, gates)), folder);
+    // A cell that the report rules out anyway keeps those reasons, which the reader's limits may lift.
+    const std::set<std::string> failed = failed_cells(*checked.gates);
+    const auto advice =
+        failed.empty() ? recommend::Recommendation() : recommend::recommend(results, checked.goal);
+    for (const auto& cell : advice.cells) {
+      if (cell.obstacles.empty() && failed.contains(cell.id)) checked.goal.failed_gates.insert(cell.id);
+    }
+  } else {
     remove_gate_outputs(folder);
-    return std::nullopt;
   }
-  GateReport report = apply_gates(results, gates);
-  write_gate_outputs(report, folder);
-  return report;
+  if (options.history || !checked.goal.failed_gates.empty())
+    pipeline::write_reports(results, folder, checked.goal, blocks);
+  return checked;
 }
 
 }  // namespace matrix::ci

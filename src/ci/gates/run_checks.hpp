@@ -3,6 +3,7 @@
 
 #include "ci/gates/gates.hpp"
 #include "ci/history/history_file.hpp"
+#include "matrix/recommend/recommendation.hpp"
 
 namespace matrix::ci {
 
@@ -12,15 +13,19 @@ struct CheckOptions {
   std::optional<std::filesystem::path> history;
 };
 
-// Before the work, so that a night's run does not end at a history that cannot be used.
+// Call it before the work, so that a night's run does not end at a history that cannot be used.
 void validate(const CheckOptions& options);
 
-// Sets what those results are compared with.
-void take_earlier_runs(GateOptions& options, const HistoryFile& history, const Results& results);
+struct CheckedRun {
+  // The report's goal, which rules out the cells that failed the gates.
+  recommend::Goal goal;
+  // Empty without `check`.
+  std::optional<GateReport> gates;
+};
 
-// Adds the run to the history and the history to the folder's report, then applies the gates and writes their
-// files. Empty without `check`.
-std::optional<GateReport> record_and_check(const Results& results, const std::filesystem::path& folder,
-                                           const CheckOptions& options);
+// Adds the run to the history, applies the gates, and writes their files. The folder's report then shows
+// both.
+CheckedRun record_and_check(const Results& results, const std::filesystem::path& folder,
+                            const CheckOptions& options);
 
 }  // namespace matrix::ci

@@ -1,7 +1,7 @@
 #include "ci/history/history_trends.hpp"
 
-#include "check/difference.hpp"
 #include "check/timing/causes.hpp"
+#include "check/timing/difference.hpp"
 #include "ci/history/steps.hpp"
 #include "core/formats/json.hpp"
 #include "core/system/interrupt.hpp"
@@ -44,12 +44,57 @@ std::string summary_of(const Series& series, const Step& step) {
                      format_microseconds(step.after), format_ratio(step.after / step.before));
 }
 
-// By id, each cell as the last run that measured it knew it, without its measurements.
-using KnownCells = std::map<std::string, CellResult>;
+struct OpenedRun {
+  explicit OpenedRun(Results stored) : results(std::move(stored)), index(results) {}
+
+  check::Subject find(const CellResult& known) const {
+    const CellResult* const cell = index.find_same(known);
+    if (cell == nullptr)
+      throw InputError("the history's run of {} lacks the cell {}", results.created, known.id);
+    return check::subject_of(results, *cell, "the earlier run");
+  }
+
+  Results results;
+  judge::CellIndex index;
+};
+
+void explain_step(StepChange& step, const Series& series, const check::Timed& before,
+                  const check::Timed& after) {
+  step.changes = check::changes_between(before, after);
+  step.cause = check::changes_text(before, after);
+  step.evidence = check::file_changes_text(check::file_changes(before.subject, after.subject));
+  if (before.run == nullptr || after.run == nullptr || step.after < step.before) return;
+  const auto was = std::ranges::find(before.run->cases, series.case_name, &CaseResult::name);
+  const auto is = std::ranges::find(after.run->cases, series.case_name, &CaseResult::name);
+  step.causes = check::causes_against({after, *is}, {before, *was}, before.subject.name);
+  step.evidence += (step.evidence.empty() ? "" : "; ") + step.causes.front().evidence;
+}
+
+// Steps come sorted by their two runs, so that only two are open at a time.
+void explain(const HistoryFile& history, const KnownCells& known, Trends& trends) {
+  std::map<int64_t, OpenedRun> opened;
+  for (StepChange& step : trends.steps) {
+    throw_if_interrupted();
+    std::erase_if(opened, [&](const auto& entry) {
+      return entry.first != step.run && entry.first != step.previous_run;
+    });
+    for (const int64_t run : {step.run, step.previous_run}) {
+      if (!opened.contains(run)) opened.emplace(run, history.results_of(run));
+    }
+    const Series& series = trends.series[step.series];
+    const CellResult& cell = known.at(series.cell);
+    const check::Subject before = opened.at(step.previous_run).find(cell);
+    const check::Subject after = opened.at(step.run).find(cell);
+    explain_step(step, series, {before, before.run_on(series.gpu)}, {after, after.run_on(series.gpu)});
+  }
+}
+
+}  // namespace
 
 // An id depends on the order of the matrix's axes. So where that changed, a cell's series are joined under
 // its latest id.
-KnownCells join_renamed_cells(const HistoryFile& history, Trends& trends) {
+KnownCells read_series(const HistoryFile& history, Trends& trends) {
+  trends.series = history.series(trends.matrix, trends.runs);
   std::map<int64_t, size_t> age;
   for (size_t i = 0; i < trends.runs.size(); ++i) age[trends.runs[i].id] = trends.runs.size() - i;
   std::map<std::string, size_t> last_seen;
@@ -92,57 +137,11 @@ KnownCells join_renamed_cells(const HistoryFile& history, Trends& trends) {
   return known;
 }
 
-struct OpenedRun {
-  explicit OpenedRun(Results stored) : results(std::move(stored)), index(results) {}
-
-  check::CellInRun find(const CellResult& known, const std::string& gpu) const {
-    const CellResult* const cell = index.find_same(known);
-    if (cell == nullptr)
-      throw InputError("the history's run of {} lacks the cell {}", results.created, known.id);
-    return {results, *cell, check::run_on(*cell, gpu)};
-  }
-
-  Results results;
-  check::CellIndex index;
-};
-
-void explain_step(StepChange& step, const Series& series, const check::CellInRun& before,
-                  const check::CellInRun& after) {
-  step.changes = check::changes_between(before, after);
-  step.cause = check::changes_text(before, after);
-  step.evidence = check::file_changes_text(check::file_changes(before.cell, after.cell));
-  if (before.run == nullptr || after.run == nullptr || step.after < step.before) return;
-  const auto was = std::ranges::find(before.run->cases, series.case_name, &CaseResult::name);
-  const auto is = std::ranges::find(after.run->cases, series.case_name, &CaseResult::name);
-  step.causes = check::causes_against({after, *is}, {before, *was}, check::reference_name(after, before));
-  step.evidence += (step.evidence.empty() ? "" : "; ") + step.causes.front().evidence;
-}
-
-// Steps come sorted by their two runs, so that only two are open at a time.
-void explain(const HistoryFile& history, const KnownCells& known, Trends& trends) {
-  std::map<int64_t, OpenedRun> opened;
-  for (StepChange& step : trends.steps) {
-    throw_if_interrupted();
-    std::erase_if(opened, [&](const auto& entry) {
-      return entry.first != step.run && entry.first != step.previous_run;
-    });
-    for (const int64_t run : {step.run, step.previous_run}) {
-      if (!opened.contains(run)) opened.emplace(run, history.results_of(run));
-    }
-    const Series& series = trends.series[step.series];
-    const CellResult& cell = known.at(series.cell);
-    explain_step(step, series, opened.at(step.previous_run).find(cell, series.gpu),
-                 opened.at(step.run).find(cell, series.gpu));
-  }
-}
-
-}  // namespace
-
 Trends trends_of(const HistoryFile& history, const TrendFilter& filter) {
   Trends trends{.matrix = chosen_matrix(history, filter.matrix)};
   trends.runs = history.runs(trends.matrix, filter.last_runs);
-  trends.series = history.series(trends.matrix, trends.runs);
-  const KnownCells known = join_renamed_cells(history, trends);
+  const KnownCells known = read_series(history, trends);
+  std::erase_if(trends.series, [](const Series& series) { return series.metric == Metric::kernels; });
   const size_t hidden = std::erase_if(trends.series, [&](const Series& series) {
     return !matches_glob(filter.cell, series.cell) || !matches_glob(filter.case_name, series.case_name);
   });

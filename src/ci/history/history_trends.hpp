@@ -19,6 +19,12 @@ struct TrendFilter {
   std::string case_name = "*";
 };
 
+// By id, each cell as the last run that measured it knew it, without its measurements.
+using KnownCells = std::map<std::string, CellResult>;
+
+// Fills in the series of `trends.runs`.
+KnownCells read_series(const HistoryFile& history, Trends& trends);
+
 Trends trends_of(const HistoryFile& history, const TrendFilter& filter);
 
 std::string trends_json(const Trends& trends);

@@ -24,8 +24,6 @@ using Levels = std::vector<double>;
 // The first place of each level, and then the length of the series.
 using Cuts = std::vector<size_t>;
 
-constexpr double least_step = 1.02;
-constexpr double standard_errors = 6;
 // In variances: what a further level must explain.
 constexpr double level_penalty = 20;
 constexpr double spike_deviations = 3;

@@ -11,6 +11,10 @@ namespace matrix::ci {
 // A new level of timings counts once this many runs have held it.
 inline constexpr size_t runs_to_confirm = 3;
 
+// Two levels differ by at least this factor, and by this many standard errors.
+inline constexpr double least_step = 1.02;
+inline constexpr double standard_errors = 6;
+
 struct Step {
   // The place in the series of the first run at the new level.
   size_t first = 0;

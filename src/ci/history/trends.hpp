@@ -5,16 +5,17 @@
 
 namespace matrix::ci {
 
-inline constexpr int history_format = 1;
-
-enum class Metric { shipped_bytes, lost_kernels, time_us };
+// `kernels` counts the forms of a cell's kernels. It only picks references for the gates, and is not shown.
+enum class Metric { shipped_bytes, lost_kernels, time_us, kernels };
 constexpr auto enum_names(Metric /*unused*/) {
-  return std::array{"shipped_bytes", "lost_kernels", "time_us"};
+  return std::array{"shipped_bytes", "lost_kernels", "time_us", "kernels"};
 }
 
 struct StoredRun {
   int64_t id = 0;
   std::string created;
+  // The reason for which `history --accept` took it as the new level.
+  std::optional<std::string> accepted;
 };
 
 // One figure of one cell, run after run. A time belongs to one GPU model, and to one case with one shape.
@@ -53,7 +54,7 @@ struct StepChange {
 };
 
 struct Trends {
-  int format = history_format;
+  int format = 1;
   std::string matrix;
   std::vector<StoredRun> runs;
   std::vector<Series> series;

@@ -106,6 +106,11 @@ std::string trends_text(const Trends& trends, bool markdown) {
                                  trends.runs.back().created, count_of(trends.steps.size(), "step change")));
   if (trends.runs.size() < 2 * runs_to_confirm)
     document.attach().paragraph(fmt::format("Finding a step in timings takes {} runs.", 2 * runs_to_confirm));
+  Lines accepted;
+  for (const StoredRun& run : trends.runs) {
+    if (run.accepted) accepted.push_back(fmt::format("Run {} of {}: {}", run.id, run.created, *run.accepted));
+  }
+  if (!accepted.empty()) document.list("Accepted as the new level", accepted);
   add_steps(document, trends);
   Table courses = courses_of(trends);
   const size_t rows = courses.rows.size();

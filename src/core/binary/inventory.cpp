@@ -348,6 +348,15 @@ std::set<CodeForm> Inventory::kernel_forms() const {
   return forms.empty() ? bare_forms : forms;
 }
 
+bool Inventory::has_unread_forms() const {
+  const std::set<CodeForm> forms = kernel_forms();
+  bool unread = false;
+  for_each_image([&](const ObjectInventory& /*object*/, const CodeImage& image) {
+    unread = unread || (!image.error.empty() && !forms.contains({image.kind, image.arch}));
+  });
+  return unread;
+}
+
 bool is_binary_file(const std::filesystem::path& file) {
   return is_binary(MappedFile(file).bytes());
 }

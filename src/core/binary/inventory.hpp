@@ -77,6 +77,8 @@ struct Inventory {
   // The forms in which it holds kernels. An empty stub cubin is no code. Beside fatbins, bare cubins do not
   // count: a library loads those for the GPUs that they suit, and they make it run on no other.
   std::set<CodeForm> kernel_forms() const;
+  // Whether an image that could not be decoded may hold the only kernels of its form.
+  bool has_unread_forms() const;
 
   // Sums to `bytes`. What lies outside any section goes under a name in brackets.
   std::map<std::string, uint64_t> bytes_by_section() const;

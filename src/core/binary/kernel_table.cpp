@@ -41,14 +41,22 @@ void KernelTable::add(const Inventory& binary) {
       const auto share = static_cast<uint64_t>(fraction * static_cast<double>(bytes_left));
       code_left -= kernel.code_bytes + 1;
       bytes_left -= share;
-      StoredForm& form = form_of(kernel.name, image);
+      StoredForm& form = form_of(kernel.name, {image.kind, image.arch});
       form.copies += 1;
       form.bytes += share;
     }
   });
 }
 
-StoredForm& KernelTable::form_of(const std::string& name, const CodeImage& image) {
+void KernelTable::add(const KnownKernel& kernel) {
+  for (const StoredForm& added : kernel.forms) {
+    StoredForm& form = form_of(kernel.name, {added.kind, added.arch});
+    form.copies += added.copies;
+    form.bytes += added.bytes;
+  }
+}
+
+StoredForm& KernelTable::form_of(const std::string& name, CodeForm wanted) {
   auto found = by_name_.find(name);
   if (found == by_name_.end()) {
     kernels_.push_back({.name = name});
@@ -56,9 +64,9 @@ StoredForm& KernelTable::form_of(const std::string& name, const CodeImage& image
   }
   std::vector<StoredForm>& forms = found->second->forms;
   for (auto& form : forms) {
-    if (form.kind == image.kind && form.arch == image.arch) return form;
+    if (form.kind == wanted.kind && form.arch == wanted.arch) return form;
   }
-  forms.push_back({.kind = image.kind, .arch = image.arch});
+  forms.push_back({.kind = wanted.kind, .arch = wanted.arch});
   return forms.back();
 }
 

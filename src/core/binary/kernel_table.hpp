@@ -43,6 +43,7 @@ class KernelTable {
   KernelTable& operator=(KernelTable&&) noexcept = default;
 
   void add(const Inventory& binary);
+  void add(const KnownKernel& kernel);
 
   // `symbol` is mangled, as a cubin or CUPTI gives it.
   Reach reach(Arch gpu, std::string_view symbol) const;
@@ -54,7 +55,7 @@ class KernelTable {
   const std::deque<KnownKernel>& kernels() const { return kernels_; }
 
  private:
-  StoredForm& form_of(const std::string& name, const CodeImage& image);
+  StoredForm& form_of(const std::string& name, CodeForm wanted);
 
   std::deque<KnownKernel> kernels_;
   boost::unordered_flat_map<std::string_view, KnownKernel*> by_name_;

@@ -230,4 +230,10 @@ std::vector<CodeTarget> code_targets(const std::string& architectures) {
   return targets;
 }
 
+std::vector<Arch> architectures_named(const std::vector<std::string>& names) {
+  std::set<Arch> archs;
+  for (const auto& name : by_architecture(names)) archs.insert({architecture_named(name)->sm});
+  return {archs.begin(), archs.end()};
+}
+
 }  // namespace matrix::inline core

@@ -62,4 +62,7 @@ bool ptx_runs_on(Arch ptx, Arch gpu);
 std::optional<Arch> architecture_named(std::string_view name);
 // The names that are architectures, such as "sm_75", oldest first.
 std::vector<std::string> by_architecture(std::vector<std::string> names);
+// The same as GPUs, without suffixes or repeats: the one that runs sm_90a code is sm_90.
+std::vector<Arch> architectures_named(const std::vector<std::string>& names);
+
 }  // namespace matrix::inline core

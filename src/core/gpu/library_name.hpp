@@ -9,4 +9,10 @@ inline std::string library_stem(const std::string& name) {
   return name.substr(0, name.find(".so"));
 }
 
+// "libcudnn" for "app.libs/libcudnn-463fd6d5.so.9.1.0": without folder, version, or the hash that auditwheel
+// adds.
+std::string plain_stem(const std::string& path);
+// The same for any release of a package: the path without versions, hashes and Python's tags.
+std::string release_free_path(const std::string& path);
+
 }  // namespace matrix::inline core

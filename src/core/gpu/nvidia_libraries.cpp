@@ -56,14 +56,16 @@ PackageGroup read_package_group(const YamlNode& node) {
 
 NvidiaLibrary read_library_row(const YamlField& row, const YamlNode& rows) {
   const YamlNode& node = row.value;
-  node.allow_keys({"title", "component", "licence", "open_source", "prefix", "version", "oldest_gpu",
-                   "headers", "shared", "parts", "opened", "separate", "drop", "subsets", "archives",
-                   "sole_archive", "link", "in_manifests", "packages"});
+  node.allow_keys({"title",    "component",    "licence",    "open_source",  "prefix",
+                   "kernels",  "version",      "oldest_gpu", "headers",      "shared",
+                   "parts",    "opened",       "separate",   "drop",         "subsets",
+                   "archives", "sole_archive", "link",       "in_manifests", "packages"});
   NvidiaLibrary library{.name = row.key.text(),
                         .title = node.at("title").text(),
                         .licence = text_under(node, "licence"),
                         .open_source = flag_under(node, "open_source"),
                         .prefix = text_under(node, "prefix"),
+                        .kernels = list_under(node, "kernels"),
                         .headers = list_under(node, "headers"),
                         .shared = list_under(node, "shared"),
                         .parts = list_under(node, "parts"),

@@ -62,6 +62,9 @@ struct NvidiaLibrary {
   bool open_source = false;
   // Of its public functions, and after "lib" of its files. With one, it is recognised in binaries.
   std::string prefix;
+  // Wildcards for mangled names that only its kernels have. They tell its code from that of a file that links
+  // it in.
+  std::vector<std::string> kernels;
   VersionReading version;
   // The oldest GPU ("sm_75") that it runs on, and the range of the component's versions for which that holds.
   std::map<std::string, std::string> oldest_gpu;

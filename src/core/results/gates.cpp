@@ -13,4 +13,15 @@ Amount parse_growth(const std::string& typed) {
   return {static_cast<double>(parse_bytes(typed))};
 }
 
+std::vector<Budget> named_budgets() {
+  return {{"pypi", "PyPI default", 100ULL << 20}, {"pypi-max", "PyPI maximum", 1ULL << 30}};
+}
+
+Budget parse_budget(const std::string& typed) {
+  for (const Budget& budget : named_budgets()) {
+    if (same_word(typed, budget.name)) return budget;
+  }
+  return {.bytes = parse_bytes(typed)};
+}
+
 }  // namespace matrix::inline core

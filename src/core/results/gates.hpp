@@ -39,7 +39,7 @@ constexpr auto enum_names(IfUnevaluated /*unused*/) {
   return std::array{"fail", "warn"};
 }
 
-// Bytes or kernels, or a share of what it is compared with (0.05).
+// A number of bytes or kernels, or a share (0.05) of the reference's.
 struct Amount {
   double value = 0;
   bool relative = false;
@@ -48,6 +48,25 @@ struct Amount {
 // "5%" or "20 MB".
 Amount parse_growth(const std::string& typed);
 
+// A size that is a limit. The named ones are PyPI's, and count compressed bytes.
+struct Budget {
+  std::string name;
+  std::string title;
+  uint64_t bytes = 0;
+};
+std::vector<Budget> named_budgets();
+// "800MB" or "pypi".
+Budget parse_budget(const std::string& typed);
+
+// Each is a pattern, in which `*` stands for any text and `?` for one character.
+struct KernelPattern {
+  std::string sm = "*";
+  // Mangled or demangled.
+  std::string name = "*";
+  std::string family = "*";
+};
+
+// A known regression: from a matrix's gates, a package's limits or an allow-list.
 struct Acceptance {
   Gate gate = Gate::slowdown;
   std::string reason;
@@ -58,6 +77,12 @@ struct Acceptance {
   std::optional<Amount> up_to;
   // The last day on which it holds: "2027-03-31".
   std::string until;
+  // A finding's kind. With one, the gate does not matter.
+  std::optional<std::string> finding;
+  // Wildcards for a file's path or its name.
+  std::optional<std::vector<std::string>> files;
+  // With this, it accepts just the loss of those kernels.
+  std::optional<KernelPattern> kernels;
 };
 
 struct GateSet {
@@ -79,6 +104,8 @@ struct GateSet {
   std::vector<Acceptance> accept;
   // For a case that measured within `slowdown`, but too noisily to show it. By default, as `if_unevaluated`.
   std::optional<IfUnevaluated> if_noisy;
+  // For any one case. By default, as `slowdown`.
+  std::optional<Amount> case_slowdown;
 };
 
 }  // namespace matrix::inline core

@@ -26,6 +26,8 @@ struct Problem {
   std::optional<uint64_t> bytes;
   // What tells two findings of one kind apart: a GPU ("sm_80") or a library.
   std::optional<std::string> subject;
+  // The symbols or versions that it concerns, of which the summary may name only some.
+  std::optional<std::vector<std::string>> items;
 };
 
 }  // namespace matrix::inline core

@@ -85,8 +85,9 @@ struct Results {
   std::vector<GateSet> gates;
   // The id of the cell that the team ships today, if the matrix names one.
   std::optional<std::string> current;
-  // Sets of kernels, each stored once however many files hold it. See check/timing/kernel_index.hpp.
-  std::map<std::string, std::string> kernel_lists;
+  KernelLists kernel_lists;
+  // The matrix's, which is the report's default.
+  std::optional<uint64_t> size_budget;
 };
 
 std::string results_json(const Results& results);

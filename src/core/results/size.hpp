@@ -8,6 +8,21 @@
 
 namespace matrix::inline core {
 
+// Sets of kernels, each stored once however many files hold it. A KernelGroup's key leads to mangled names,
+// one a line, and an IndexedFile's to the hashes that check/timing/kernel_index.hpp describes.
+using KernelLists = std::map<std::string, std::string>;
+
+// The kernels of one file that it holds in the same forms.
+struct KernelGroup {
+  // "sm_80", "compute_90".
+  std::vector<std::string> forms;
+  uint64_t kernels = 0;
+  // The NVIDIA library that they were linked in with. Absent for the file's own kernels.
+  std::optional<std::string> library;
+  // A key of `Results::kernel_lists`, for the file's own kernels.
+  std::optional<std::string> names;
+};
+
 struct ShippedFile {
   std::string name;
   // "payload", "cudnn", "cublas" or "cuda".
@@ -21,6 +36,8 @@ struct ShippedFile {
   std::optional<std::vector<std::string>> code;
   // Absent from older results.
   std::optional<std::string> sha256;
+  // Only a project's own files have these.
+  std::optional<std::vector<KernelGroup>> kernel_groups;
 };
 
 struct Size {

@@ -26,7 +26,7 @@ std::vector<std::string> varying_axes(const Results& results) {
   return varying.empty() ? names : varying;
 }
 
-std::string axes_phrase(const Axes& axes, const std::vector<std::string>& names) {
+std::string axes_phrase(const Axes& axes, std::span<const std::string> names) {
   std::vector<std::string> parts;
   for (const auto& name : names) {
     if (axes.contains(name)) parts.push_back(name + " " + axes.at(name));

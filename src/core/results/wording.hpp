@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -16,7 +17,7 @@ namespace matrix::inline core {
 std::vector<std::string> varying_axes(const Results& results);
 
 // "cuda 11.8, link static", from those of `names` that `axes` has.
-std::string axes_phrase(const Axes& axes, const std::vector<std::string>& names);
+std::string axes_phrase(const Axes& axes, std::span<const std::string> names);
 // The values of `axes` that `other` does not share.
 Axes axes_apart(const Axes& axes, const Axes& other);
 

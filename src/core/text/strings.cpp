@@ -176,4 +176,9 @@ std::string shortened(const std::string& text, size_t bytes) {
   return text.substr(0, bytes) + "…";
 }
 
+std::string sentence(std::string text) {
+  if (!text.empty() && !text.ends_with('.')) text += '.';
+  return text;
+}
+
 }  // namespace matrix::inline core

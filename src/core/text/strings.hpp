@@ -55,6 +55,9 @@ std::string without_credentials(const std::string& text);
 // "a, b and c", or "a, b and 7 more".
 std::string listed(const std::vector<std::string>& words, size_t at_most = 4);
 
+// With a full stop at its end, unless it is empty.
+std::string sentence(std::string text);
+
 // At most that many bytes, cut at a character's start, and then "…".
 std::string shortened(const std::string& text, size_t bytes);
 

@@ -4,10 +4,11 @@
 #include <cmath>
 #include <map>
 
-#include "check/difference.hpp"
 #include "check/timing/causes.hpp"
+#include "check/timing/difference.hpp"
 #include "check/timing/statistics.hpp"
 #include "core/text/units.hpp"
+#include "matrix/judge/cell_index.hpp"
 
 namespace matrix::judge {
 namespace {
@@ -15,15 +16,14 @@ namespace {
 // A run's cases, by name and by model.
 class RunIndex {
  public:
-  RunIndex(const check::CellInRun& in, const std::map<std::string, const Case*>& works)
-      : in_(in), works_(works) {
+  RunIndex(const check::Timed& in, const std::map<std::string, const Case*>& works) : in_(in), works_(works) {
     for (const CaseResult& result : in.run->cases) {
       cases_[result.name] = &result;
       if (!result.model.empty()) models_[result.model].push_back(&result);
     }
   }
 
-  const check::CellInRun& in() const { return in_; }
+  const check::Timed& in() const { return in_; }
 
   const CaseResult* find(const std::string& name) const {
     return cases_.contains(name) ? cases_.at(name) : nullptr;
@@ -48,14 +48,14 @@ class RunIndex {
   }
 
  private:
-  check::CellInRun in_;
+  check::Timed in_;
   const std::map<std::string, const Case*>& works_;
   std::map<std::string, const CaseResult*> cases_;
   std::map<std::string, check::CaseList> models_;
 };
 
 void judge_cases(GpuRun& run, const RunIndex& own, const RunIndex& baseline) {
-  const check::RunDifference difference = check::compare_runs(own.in(), baseline.in());
+  const check::RunDifference difference = check::compare_runs(own.in(), {baseline.in()});
   for (size_t i = 0; i < run.cases.size(); ++i) {
     const check::CaseDifference& work = difference.cases[i];
     if (work.pairing == check::Pairing::compared) run.cases[i].comparison = work.time.comparison;
@@ -134,29 +134,35 @@ RelationResult judge_relation(const Relation& relation, const RunIndex& own) {
 
 }  // namespace
 
-void judge(Results& results, const Suite& suite) {
-  const check::CellIndex index(results);
+void judge_run(const Results& results, const CellResult& cell, const CellResult* baseline, GpuRun& run,
+               const Suite* suite) {
   std::map<std::string, const Case*> works;
-  for (const Case& work : suite.cases) works[work.name] = &work;
+  for (size_t i = 0; suite != nullptr && i < suite->cases.size(); ++i)
+    works[suite->cases[i].name] = &suite->cases[i];
+  for (CaseResult& result : run.cases) {
+    result.comparison.reset();
+    result.causes.clear();
+  }
+  run.overall.reset();
+  const check::Subject subject = check::subject_of(results, cell);
+  const check::Subject reference =
+      baseline != nullptr && baseline != &cell ? check::subject_of(results, *baseline) : check::Subject();
+  const RunIndex own({subject, &run}, works);
+  std::optional<RunIndex> theirs;
+  if (const GpuRun* other = reference.run_on(run.gpu.name))
+    judge_cases(run, own, theirs.emplace(check::Timed{reference, other}, works));
+  run.models = judge_models(run, own, theirs ? &*theirs : nullptr);
+  if (suite == nullptr) return;
+  run.relations.clear();
+  for (const Relation& relation : suite->relations) {
+    if (!run.cases.empty()) run.relations.push_back(judge_relation(relation, own));
+  }
+}
+
+void judge(Results& results, const Suite& suite) {
+  const CellIndex index(results);
   for (CellResult& cell : results.cells) {
-    for (GpuRun& run : cell.timings) {
-      for (CaseResult& result : run.cases) {
-        result.comparison.reset();
-        result.causes.clear();
-      }
-      run.overall.reset();
-      run.relations.clear();
-      const RunIndex own({results, cell, &run}, works);
-      const CellResult* const other = index.find(cell.baseline);
-      const GpuRun* const theirs =
-          other != nullptr && other != &cell ? check::run_on(*other, run.gpu.name) : nullptr;
-      std::optional<RunIndex> baseline;
-      if (theirs != nullptr)
-        judge_cases(run, own, baseline.emplace(check::CellInRun{results, *other, theirs}, works));
-      run.models = judge_models(run, own, baseline ? &*baseline : nullptr);
-      if (run.cases.empty()) continue;
-      for (const Relation& relation : suite.relations) run.relations.push_back(judge_relation(relation, own));
-    }
+    for (GpuRun& run : cell.timings) judge_run(results, cell, index.find(cell.baseline), run, &suite);
   }
 }
 

@@ -11,4 +11,8 @@ namespace matrix::judge {
 // once `baseline`, `link`, `size`, `coverage` and the kernel index are set: causes quote them.
 void judge(Results& results, const Suite& suite);
 
+// The same for one of a cell's runs. Without the suite, its relations stay as they are.
+void judge_run(const Results& results, const CellResult& cell, const CellResult* baseline, GpuRun& run,
+               const Suite* suite);
+
 }  // namespace matrix::judge

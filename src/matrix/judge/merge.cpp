@@ -6,11 +6,12 @@
 
 #include <fmt/ranges.h>
 
-#include "check/cell_index.hpp"
 #include "core/results/samples.hpp"
 #include "core/results/wording.hpp"
 #include "core/system/error.hpp"
 #include "core/text/units.hpp"
+#include "matrix/judge/cell_index.hpp"
+#include "matrix/judge/judge.hpp"
 
 namespace matrix::judge {
 namespace {
@@ -34,6 +35,8 @@ struct Merger {
   std::map<std::string, uint64_t> events;
   // By cell and GPU model: why the latest attempt to time it there failed.
   std::map<std::string, std::map<std::string, std::string>> failures;
+  // By cell and GPU model: which of the runs timed it last.
+  std::map<std::pair<std::string, std::string>, const Results*> timed_by;
 };
 
 // What a run does not record is not compared. Nor is the image: each machine builds its own from one recipe.
@@ -137,7 +140,7 @@ void add_cell(Merger& merger, CellResult cell) {
 
 // An id depends on the order of the matrix's axes, so a cell takes the one that it had in the earliest run.
 void adopt_ids(const Results& merged, Results& run) {
-  const check::CellIndex index(merged);
+  const CellIndex index(merged);
   std::map<std::string, std::string> ids;
   for (const CellResult& cell : run.cells) {
     if (const CellResult* same = index.find_same(cell)) ids[cell.id] = same->id;
@@ -150,6 +153,17 @@ void adopt_ids(const Results& merged, Results& run) {
     adopt(cell.baseline);
   }
   if (run.current) adopt(*run.current);
+}
+
+// A stored ratio is against the baseline's timing of the same run, which another run's may have replaced.
+void rejudge_separated(Merger& merger) {
+  const CellIndex index(merger.merged);
+  for (CellResult& cell : merger.merged.cells) {
+    for (GpuRun& run : cell.timings) {
+      if (merger.timed_by[{cell.id, run.gpu.name}] != merger.timed_by[{cell.baseline, run.gpu.name}])
+        judge_run(merger.merged, cell, index.find(cell.baseline), run, nullptr);
+    }
+  }
 }
 
 std::string suite_of(const std::vector<Results>& runs) {
@@ -187,7 +201,13 @@ Results merge_results(std::vector<Results> runs) {
     merger.merged.kernel_lists.merge(run.kernel_lists);
     if (run.axis_names != runs.front().axis_names) adopt_ids(merger.merged, run);
     if (run.current) merger.merged.current = run.current;
-    for (auto& cell : run.cells) add_cell(merger, std::move(cell));
+    if (run.size_budget) merger.merged.size_budget = run.size_budget;
+    for (auto& cell : run.cells) {
+      for (const GpuRun& timing : cell.timings) {
+        if (has_measurements(timing)) merger.timed_by[{cell.id, timing.gpu.name}] = &run;
+      }
+      add_cell(merger, std::move(cell));
+    }
   }
   for (const auto& [event, cells] : merger.events) notices.add({count_of(cells, "cell") + " " + event});
   Results& merged = merger.merged;
@@ -196,7 +216,8 @@ Results merge_results(std::vector<Results> runs) {
   merged.gpus = gpus.items;
   merged.notices = notices.items;
   // A shard may have lacked its cells' baselines.
-  check::compare_sizes(merged);
+  compare_sizes(merged);
+  rejudge_separated(merger);
   return std::move(merged);
 }
 

@@ -2,7 +2,6 @@
 
 #include "core/formats/package_reader.hpp"
 #include "core/system/assets.hpp"
-#include "core/text/units.hpp"
 #include "link/coverage/coverage.hpp"
 #include "package/inspect/findings.hpp"
 #include "package/inspect/shipped_size.hpp"
@@ -10,9 +9,20 @@
 namespace matrix::pipeline {
 namespace {
 
-ShippedFile size_of(Store& store, const ShippedPath& shipped) {
-  auto file = store.remember(measure_of("size", {shipped.file}, {shipped.name, shipped.library}),
-                             [&] { return package::measure_file(shipped); });
+struct MeasuredFile {
+  ShippedFile file;
+  KernelLists kernel_names;
+};
+
+// `kernel_names` is null for any file but a project's own.
+ShippedFile size_of(Store& store, const ShippedPath& shipped, KernelLists* kernel_names) {
+  const Json settings = {shipped.name, shipped.library, kernel_names != nullptr};
+  auto [file, names] = store.remember(measure_of("size", {shipped.file}, settings), [&] {
+    MeasuredFile fresh;
+    fresh.file = package::measure_file(shipped, kernel_names != nullptr ? &fresh.kernel_names : nullptr);
+    return fresh;
+  });
+  if (kernel_names != nullptr) kernel_names->merge(names);
   if (is_package(shipped.name)) {
     // Its binaries are measured one by one. Here no byte can be put down to a section or an SM.
     file.bytes_by_section = file.bytes_by_sm = {{"[package]", file.bytes}};
@@ -41,26 +51,25 @@ link::LibraryMeasure coverage_of(Store& store, const LinkedLibrary& library, con
                         [&] { return link::measure_library(library, built, parse_archs(matrix.gpus)); });
 }
 
-std::vector<Problem> faults_of(Store& store, const std::vector<ShippedPath>& shipped,
-                               const std::vector<std::string>& gpus, std::optional<uint64_t> budget) {
+std::vector<Problem> faults_of(Store& store, const std::vector<ShippedPath>& shipped) {
   std::vector<fs::path> files;
   for (const auto& each : shipped) files.push_back(each.file);
-  return store.remember(measure_of("faults", files, {as_json(gpus), as_json(budget)}),
-                        [&] { return package::find_faults(shipped, parse_archs(gpus), budget); });
+  return store.remember(measure_of("faults", files), [&] { return package::find_faults(shipped); });
 }
 
 }  // namespace
 
-void measure_cell(Store& store, const BuiltCell& built, const plan::MatrixFile& matrix, CellResult& result,
-                  uint64_t unpacked_bytes) {
+KernelLists measure_cell(Store& store, const BuiltCell& built, const plan::MatrixFile& matrix,
+                         CellResult& result, uint64_t unpacked_bytes) {
   const bool external = matrix.project && matrix.project->nvidia_libraries == plan::NvidiaLibraries::external;
+  KernelLists kernel_names;
   Size size;
   std::vector<ShippedPath> counted;
   std::vector<ShippedFile> others;
   uint64_t vendors_bytes = 0;
   for (const auto& shipped : built.shipped) {
-    ShippedFile file = size_of(store, shipped);
     const bool is_vendors = shipped.library != "payload";
+    ShippedFile file = size_of(store, shipped, matrix.project && !is_vendors ? &kernel_names : nullptr);
     if (is_vendors) vendors_bytes += file.bytes;
     if (shipped.packaged || (external && is_vendors)) {
       others.push_back(std::move(file));
@@ -78,20 +87,10 @@ void measure_cell(Store& store, const BuiltCell& built, const plan::MatrixFile& 
   std::vector<link::LibraryMeasure> measures;
   for (const auto& library : built.libraries) measures.push_back(coverage_of(store, library, built, matrix));
   if (!measures.empty()) result.coverage = link::combine(std::move(measures));
-  result.findings =
-      faults_of(store, built.shipped, matrix.gpus, others.empty() ? matrix.size_budget : std::nullopt);
-  // The budget is for what is uploaded.
-  if (!others.empty() && matrix.size_budget) {
-    const auto faults = faults_of(store, counted, {}, matrix.size_budget);
-    const auto over = std::ranges::find(faults, "over-budget", &Problem::kind);
-    if (over != faults.end()) {
-      Problem& finding = *result.findings.insert(result.findings.begin(), *over);
-      const auto largest = std::ranges::max_element(size.files, {}, &ShippedFile::bytes);
-      finding.cause = fmt::format("The largest file is {}: {}.", largest->name, format_bytes(largest->bytes));
-    }
-  }
+  result.findings = faults_of(store, built.shipped);
   if (!others.empty()) size.other_files = std::move(others);
   result.size = std::move(size);
+  return kernel_names;
 }
 
 }  // namespace matrix::pipeline

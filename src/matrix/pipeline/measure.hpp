@@ -9,8 +9,9 @@
 
 namespace matrix::pipeline {
 
-// `unpacked_bytes` are those of a project's artifacts, with each package unpacked.
-void measure_cell(Store& store, const BuiltCell& built, const plan::MatrixFile& matrix, CellResult& result,
-                  uint64_t unpacked_bytes = 0);
+// `unpacked_bytes` are those of a project's artifacts, with each package unpacked. Returns the names of
+// a project's own kernels, for `Results::kernel_lists`.
+KernelLists measure_cell(Store& store, const BuiltCell& built, const plan::MatrixFile& matrix,
+                         CellResult& result, uint64_t unpacked_bytes = 0);
 
 }  // namespace matrix::pipeline

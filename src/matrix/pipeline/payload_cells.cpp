@@ -47,9 +47,8 @@ std::optional<BuiltCell> PayloadCells::build(builder::BuildRunner& builder, cons
 
   // The link line names every input by its content.
   const Provenance& tools = result.provenance;
-  const Json settings = {
-      tools.link_line,           tools.linker,       tools.compiler, tools.image,
-      trees.cudnn.home.string(), as_json(cell.link), matrix_.gpus,   as_json(matrix_.size_budget)};
+  const Json settings = {tools.link_line,           tools.linker,       tools.compiler, tools.image,
+                         trees.cudnn.home.string(), as_json(cell.link), matrix_.gpus};
   const size_t logged = builder.log().size();
   MeasuredCell measured = store_.remember(measure_of("cell", {}, settings), [&] {
     const BuiltCell built = builder::link_payload(builder, cell, trees, link);

@@ -5,7 +5,6 @@
 #include <fmt/chrono.h>
 #include <spdlog/spdlog.h>
 
-#include "check/cell_index.hpp"
 #include "core/suite/suite.hpp"
 #include "core/system/assets.hpp"
 #include "core/system/parallel.hpp"
@@ -15,12 +14,13 @@
 #include "matrix/builder/project/project_build.hpp"
 #include "matrix/builder/project/project_files.hpp"
 #include "matrix/builder/toolchain.hpp"
+#include "matrix/judge/cell_index.hpp"
 #include "matrix/pipeline/disk_space.hpp"
 #include "matrix/pipeline/measure.hpp"
 #include "matrix/pipeline/payload_cells.hpp"
 #include "matrix/pipeline/pruned_cell.hpp"
 #include "matrix/pipeline/timing.hpp"
-#include "matrix/report/report.hpp"
+#include "package/inspect/findings.hpp"
 
 namespace matrix::pipeline {
 namespace {
@@ -115,7 +115,8 @@ Results empty_results(const plan::MatrixFile& matrix) {
           .suite = matrix.suite.stem(),
           .axis_names = matrix.axis_names(),
           .gpus = matrix.gpus,
-          .gates = matrix.gates};
+          .gates = matrix.gates,
+          .size_budget = matrix.size_budget};
 }
 
 // What one thread makes of one cell.
@@ -125,6 +126,7 @@ struct CellBuild {
   std::string log;
   // What a failed step left in the store.
   fs::path remains;
+  KernelLists kernel_names;
 };
 
 CellBuild build_cell(plan::Cell& cell, const provision::CellTrees& trees, const plan::MatrixFile& matrix,
@@ -151,7 +153,7 @@ CellBuild build_cell(plan::Cell& cell, const provision::CellTrees& trees, const 
         if (cell.cpu != host_cpu) provision::require_cpu(shipped.file, cell.cpu, "the build");
       }
       apply_prune_axes(store, cell, project);
-      measure_cell(store, project.built, matrix, result, project.unpacked_bytes);
+      made.kernel_names = measure_cell(store, project.built, matrix, result, project.unpacked_bytes);
       std::ranges::move(project.findings, std::back_inserter(result.findings));
       made.built = std::move(project.built);
       return;
@@ -164,7 +166,15 @@ CellBuild build_cell(plan::Cell& cell, const provision::CellTrees& trees, const 
   return made;
 }
 
-// Every cell is built with the same ones, so a failure stops them all.
+// What is over the matrix's own limits comes first among a cell's findings.
+void add_excesses(CellResult& cell, const Results& results) {
+  const auto found =
+      package::find_excesses(check::subject_of(results, cell), recommend::default_goal(results).limits);
+  cell.findings.insert(cell.findings.begin(), found.begin(), found.end());
+  std::ranges::stable_sort(cell.findings, std::greater(), &Problem::severity);
+}
+
+// Every cell is built with the same requirements, so a failure stops them all.
 fs::path fetch_build_requirements(Plan& plan, const fs::path& source, const PlanOptions& options,
                                   Store& store, const Backend& backend) {
   if (!plan.matrix.project || !plan.matrix.project->makes_wheel()) return {};
@@ -296,6 +306,7 @@ Build build_plan(Plan plan, const PlanOptions& options, Store& store) {
     std::tie(result.id, result.link, result.baseline) = std::tie(cell.id, cell.link, cell.baseline);
     result.axes = shown_axes(cell.axes);
     result.status = cell.status;
+    if (result.size) add_excesses(result, build.results);
     result.reason = fit_to_share(cell.reason, store);
     result.provenance.link_line = fit_to_share(result.provenance.link_line, store);
     result.provenance.reproduce = reproducing_command(cell, plan.matrix, options);
@@ -306,29 +317,33 @@ Build build_plan(Plan plan, const PlanOptions& options, Store& store) {
     if (!made[i].log.empty()) result.provenance.log = "logs/" + cell.id + ".log";
   };
   parallel_for(cells.size(), work_on, parallel_cells(options));
-  for (auto& [result, built, log, remains] : made) {
+  for (auto& [result, built, log, remains, kernel_names] : made) {
+    build.results.kernel_lists.merge(kernel_names);
     if (built) build.built[result.id] = std::move(*built);
     if (!log.empty()) build.logs[result.id] = std::move(log);
     build.results.cells.push_back(std::move(result));
   }
-  check::compare_sizes(build.results);
+  judge::compare_sizes(build.results);
   build.results.current = plan::current_cell(cells);
   return build;
 }
 
-void write_outputs(const Build& build, const fs::path& folder, const recommend::Limits& limits) {
+void write_reports(const Results& results, const fs::path& folder, const recommend::Goal& goal,
+                   const report::ExtraBlocks& extras) {
+  write_file(folder / "report.html", report::html_report(results, goal, extras));
+  write_file(folder / "report.md", report::markdown_report(results, goal));
+  write_file(folder / "junit.xml", report::junit_report(results, goal));
+}
+
+void write_outputs(const Build& build, const fs::path& folder, const std::optional<recommend::Goal>& goal) {
   const Results& results = build.results;
-  // Everything is made before anything is written, and each file is replaced whole.
-  const std::map<std::string, std::string> files = {{"results.json", results_json(results)},
-                                                    {"report.html", report::html_report(results, limits)},
-                                                    {"report.md", report::markdown_report(results, limits)},
-                                                    {"junit.xml", report::junit_report(results, limits)}};
   if (exit_status_of(results) != exit_ok && fs::exists(folder / "results.json")) keep_earlier_report(folder);
   for (const CellResult& cell : results.cells) {
     if (const auto log = build.logs.find(cell.id); log != build.logs.end() && !cell.provenance.log.empty())
       write_file(folder / cell.provenance.log, log->second);
   }
-  for (const auto& [name, content] : files) write_file(folder / name, content);
+  write_file(folder / "results.json", results_json(results));
+  write_reports(results, folder, goal.value_or(recommend::default_goal(results)));
 }
 
 ExitStatus exit_status_of(const Results& results) {

@@ -10,7 +10,7 @@
 #include "core/system/backend.hpp"
 #include "matrix/plan/cells.hpp"
 #include "matrix/provision/provisioner.hpp"
-#include "matrix/recommend/recommendation.hpp"
+#include "matrix/report/report.hpp"
 
 namespace matrix::pipeline {
 
@@ -69,7 +69,11 @@ void fetch_plan(Plan& plan, const PlanOptions& options, Store& store);
 
 // results.json, report.html, the other forms of the report, and logs/. A failed run first moves the report
 // before it to earlier/NUMBER.
-void write_outputs(const Build& build, const fs::path& folder, const recommend::Limits& limits = {});
+void write_outputs(const Build& build, const fs::path& folder,
+                   const std::optional<recommend::Goal>& goal = {});
+// Only the forms of the report.
+void write_reports(const Results& results, const fs::path& folder, const recommend::Goal& goal,
+                   const report::ExtraBlocks& extras = {});
 
 // For `Results::created`.
 std::string utc_now();

@@ -79,7 +79,7 @@ void time_on(const std::optional<workload::GpuDevice>& device, Build& build, con
   std::vector<BuiltCell> runnable;
   std::vector<CellResult*> results;
   for (CellResult& result : build.results.cells) {
-    if (result.status != CellStatus::ok) continue;
+    if (result.status != CellStatus::ok || !build.built.contains(result.id)) continue;
     if (result.provenance.cpu) {
       result.not_timed_reason = built_for_another_cpu(*result.provenance.cpu);
       continue;
@@ -138,10 +138,10 @@ void time_on(const std::optional<workload::GpuDevice>& device, Build& build, con
 }
 
 void judge_build(Build& build, const Suite& suite) {
-  check::KernelIndexer indexer(build.results);
+  check::KernelIndexer indexer(build.results.kernel_lists);
   for (CellResult& cell : build.results.cells) {
     if (const auto built = build.built.find(cell.id); built != build.built.end())
-      indexer.add(cell, built->second.shipped);
+      indexer.add(cell.timings, built->second.shipped);
   }
   judge::judge(build.results, suite);
 }

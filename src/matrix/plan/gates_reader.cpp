@@ -3,6 +3,7 @@
 #include <chrono>
 #include <sstream>
 
+#include "check/code/allow_list.hpp"
 #include "core/gpu/arch.hpp"
 #include "core/text/units.hpp"
 
@@ -10,7 +11,7 @@ namespace matrix::plan {
 namespace {
 
 Amount parse_size(const std::string& typed) {
-  return {static_cast<double>(parse_bytes(typed))};
+  return {static_cast<double>(parse_budget(typed).bytes)};
 }
 
 Amount parse_share(const std::string& typed) {
@@ -63,7 +64,7 @@ Amount read_ceiling(const YamlNode& node, Gate gate) {
 }
 
 Acceptance read_acceptance(const YamlNode& node, const MatchReader& read_match) {
-  node.allow_keys({"gate", "reason", "cell", "gpu", "case", "up_to", "until"});
+  node.allow_keys({"gate", "reason", "cell", "gpu", "case", "up_to", "until", "kernels"});
   Acceptance accepted{.gate = node.at("gate").choice<Gate>(), .reason = node.at("reason").text()};
   if (trim(accepted.reason).empty()) node.at("reason").fail("say why this is accepted");
   if (const auto cell = node.find("cell")) accepted.cell = read_match(*cell);
@@ -71,6 +72,15 @@ Acceptance read_acceptance(const YamlNode& node, const MatchReader& read_match) 
   if (const auto pattern = node.find("case")) accepted.case_pattern = pattern->text();
   if (const auto ceiling = node.find("up_to")) accepted.up_to = read_ceiling(*ceiling, accepted.gate);
   if (const auto day = node.find("until")) accepted.until = day->parse(parse_day);
+  if (const auto kernels = node.find("kernels")) {
+    node.allow_keys({"gate", "reason", "cell", "until", "kernels"});
+    if (accepted.gate != Gate::newly_lost_kernels)
+      kernels->fail("only the gate 'newly_lost_kernels' names kernels");
+    const auto rules =
+        kernels->parse([](const std::string& text) { return check::parse_allow_list(text, "kernels"); });
+    if (rules.size() != 1) kernels->fail("give one pattern, such as 'sm_70 *' or '*legacy*'");
+    accepted.kernels = rules[0].kernels;
+  }
   return accepted;
 }
 
@@ -86,7 +96,8 @@ std::vector<Axes> read_matches(const std::optional<YamlNode>& node, const MatchR
 GateSet read_set(const YamlNode& node, const MatchReader& read_match) {
   std::vector<std::string> keys = names_of<Gate>();
   std::erase(keys, name_of(Gate::packaging_errors));
-  keys.insert(keys.end(), {"required_gpus", "cells", "against", "if_unevaluated", "if_noisy", "accept"});
+  keys.insert(keys.end(),
+              {"required_gpus", "cells", "against", "if_unevaluated", "if_noisy", "accept", "case_slowdown"});
   node.allow_keys(keys);
   GateSet set{.cells = read_matches(node.find("cells"), read_match),
               .lost_kernels = read_archs(node.find("lost_kernels")),
@@ -100,6 +111,7 @@ GateSet read_set(const YamlNode& node, const MatchReader& read_match) {
   set.deflated_budget = limit(Gate::deflated_budget);
   set.growth = limit(Gate::growth);
   set.slowdown = limit(Gate::slowdown);
+  if (const auto value = node.find("case_slowdown")) set.case_slowdown = value->parse(parse_share);
   if (const auto value = node.find("wrong_values")) set.wrong_values = value->boolean();
   if (const auto value = node.find("required_gpus")) set.required_gpus = value->texts();
   if (const auto value = node.find("against")) set.against = value->choice<Against>();
@@ -108,8 +120,9 @@ GateSet read_set(const YamlNode& node, const MatchReader& read_match) {
   if (const auto list = node.find("accept")) {
     for (const auto& item : list->items()) set.accept.push_back(read_acceptance(item, read_match));
   }
-  if (!set.size_budget && !set.deflated_budget && !set.growth && !set.slowdown && !set.lost_kernels &&
-      !set.newly_lost_kernels && !set.wrong_values && set.required.empty() && set.required_gpus.empty()) {
+  if (!set.size_budget && !set.deflated_budget && !set.growth && !set.slowdown && !set.case_slowdown &&
+      !set.lost_kernels && !set.newly_lost_kernels && !set.wrong_values && set.required.empty() &&
+      set.required_gpus.empty()) {
     node.fail("this checks nothing; add a gate such as 'slowdown: 5%'");
   }
   return set;

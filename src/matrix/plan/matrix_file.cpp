@@ -391,7 +391,7 @@ MatrixFile parse_matrix(const YamlNode& root, const fs::path& file) {
     root.at("suite").fail("a project is timed by its own benchmark, not by a suite");
   if (!matrix.project)
     matrix.suite = root.find("suite") ? root.at("suite").parse(locate_suite) : locate_suite("regressions");
-  if (const auto node = root.find("size_budget")) matrix.size_budget = node->parse(parse_bytes);
+  if (const auto node = root.find("size_budget")) matrix.size_budget = node->parse(parse_budget).bytes;
   if (const auto node = root.find("sources")) matrix.sources.read(*node, base);
   if (const auto node = root.find("backend")) matrix.backend = node->choice<BackendChoice>();
   if (const auto node = root.find("image")) matrix.image = node->text();

@@ -2,16 +2,12 @@
 
 #include <fmt/ranges.h>
 
+#include "check/changes.hpp"
 #include "check/timing/causes.hpp"
 #include "core/results/wording.hpp"
 
 namespace matrix::recommend {
 namespace {
-
-std::string sentence(std::string text) {
-  if (!text.empty() && !text.ends_with('.')) text += '.';
-  return text;
-}
 
 // The first screen has no room for a kernel's whole name; the case's own page has it.
 std::string with_short_names(const std::string& text) {
@@ -33,28 +29,29 @@ Problem with_cause(std::string summary, const std::vector<Cause>& causes, const 
   return problem;
 }
 
-void add_faults(std::vector<CellProblem>& problems, const CellResult& cell,
-                const std::vector<check::Check>& checks) {
+void add_faults(std::vector<CellCheck>& problems, const check::Subject& cell, const check::Checks& checks) {
   std::map<std::pair<Obstacle, std::string>, std::vector<std::string>> cases;
   for (const check::Check& check : checks) {
     if (!check.case_name.empty()) cases[{*check.reason, check.gpu}].push_back(check.case_name);
     if (check.reason != Obstacle::packaging_error) continue;
-    problems.push_back(
-        {.kind = Obstacle::packaging_error,
-         .cell = cell.id,
-         .key = check.problem.summary,
-         .problem = {.summary = sentence(check.problem.summary), .remedy = sentence(check.problem.remedy)}});
+    const Problem told{.summary = sentence(check.problem.summary), .remedy = sentence(check.problem.remedy)};
+    problems.push_back({cell.origin.id, told.summary, {.reason = check.reason, .problem = told}});
   }
   for (const auto& [place, names] : cases) {
-    const auto& [kind, gpu] = place;
-    const std::vector<CaseResult>& own = check::run_on(cell, gpu)->cases;
+    const auto& [reason, gpu] = place;
+    const std::vector<CaseResult>& own = cell.run_on(gpu)->cases;
     const auto found = std::ranges::find(own, names.front(), &CaseResult::name);
     const CaseResult first = found != own.end() ? *found : CaseResult();
     const std::string summary =
         fmt::format("On {}, {} {}.", gpu, listed(names, 3),
-                    kind == Obstacle::wrong_values ? "computed wrong values" : "did not run");
-    problems.push_back({kind, cell.id, listed(names), static_cast<double>(names.size()),
-                        with_cause(summary, first.causes, first.reason), gpu, first.name});
+                    reason == Obstacle::wrong_values ? "computed wrong values" : "did not run");
+    problems.push_back({cell.origin.id,
+                        listed(names),
+                        {.reason = reason,
+                         .gpu = gpu,
+                         .case_name = first.name,
+                         .problem = with_cause(summary, first.causes, first.reason),
+                         .amount = static_cast<double>(names.size())}});
   }
 }
 
@@ -68,7 +65,7 @@ Siblings keepers_by_baseline(const Candidates& cells) {
   for (const Candidate& each : cells.all()) {
     if (timed && each.speeds.empty()) continue;
     if (each.lost == 0 && each.faults.empty() && !each.drops && !each.narrowed)
-      keepers[cells.difference(each).subject.cell.baseline].push_back(&each);
+      keepers[cells.subject(each.id).origin.baseline].push_back(&each);
   }
   for (auto& [baseline, siblings] : keepers) {
     std::ranges::stable_sort(siblings, {}, &Candidate::shipped_bytes);
@@ -77,18 +74,19 @@ Siblings keepers_by_baseline(const Candidates& cells) {
   return keepers;
 }
 
-CellProblem loss_of(const Candidate& lossy, const Coverage& coverage,
-                    const std::vector<const Candidate*>& keepers, const std::vector<std::string>& axes) {
+CellCheck loss_of(const Candidate& lossy, const Coverage& coverage,
+                  const std::vector<const Candidate*>& keepers, const std::vector<std::string>& axes) {
   std::set<std::string> libraries;
   for (const auto& group : coverage.lost_kernels)
     libraries.insert(group.archive.empty() ? group.library : group.archive);
   const std::string from = listed({libraries.begin(), libraries.end()}, 3);
   const std::string summary =
       fmt::format("Loses {}{}.", lost_phrase(coverage), from.empty() ? "" : ", from " + from);
-  CellProblem loss{.cell = lossy.id,
-                   .key = summary,
-                   .extent = static_cast<double>(coverage.lost),
-                   .problem = {.summary = summary}};
+  CellCheck loss{lossy.id,
+                 summary,
+                 {.reason = Obstacle::lost_kernels,
+                  .problem = {.summary = summary},
+                  .amount = static_cast<double>(coverage.lost)}};
   for (const Candidate* keeper : keepers) {
     const std::string apart = axes_phrase(axes_apart(keeper->axes, lossy.axes), axes);
     loss.keepers[apart.empty() ? keeper->label : apart] =
@@ -99,47 +97,48 @@ CellProblem loss_of(const Candidate& lossy, const Coverage& coverage,
 
 }  // namespace
 
-std::vector<CellProblem> problems_of(const Candidates& cells) {
+std::vector<CellCheck> problems_of(const Candidates& cells) {
   const auto axes = varying_axes(cells.results());
   auto keepers = keepers_by_baseline(cells);
-  std::vector<CellProblem> problems;
+  std::vector<CellCheck> problems;
   for (const Candidate& candidate : cells.all()) {
-    const CellResult& cell = cells.difference(candidate).subject.cell;
+    const check::Subject& cell = cells.subject(candidate.id);
     add_faults(problems, cell, cells.faults(candidate));
     if (candidate.lost.value_or(0) > 0)
-      problems.push_back(loss_of(candidate, *cell.coverage, keepers[cell.baseline], axes));
+      problems.push_back(loss_of(candidate, *cell.coverage, keepers[cell.origin.baseline], axes));
   }
   return problems;
 }
 
-void add_slowdown(std::vector<CellProblem>& problems, const check::RunDifference& run) {
+void add_slowdown(std::vector<CellCheck>& problems, const check::RunDifference& run) {
   const check::CaseDifference* const slowest = run.slowest();
   if (!run.overall || (slowest == nullptr && run.overall->comparison.verdict != Verdict::slower)) return;
-  const auto& [cell, reference] = std::tie(run.subject.cell, run.reference->cell);
+  const check::Subject& theirs = run.references.front().subject;
+  const auto& [cell, reference] = std::tie(run.own.subject.origin, theirs.origin);
   const double overall = run.overall->comparison.ratio;
   const double worst = slowest != nullptr ? slowest->time.comparison.ratio : overall;
-  const std::string name = check::reference_name(run.subject, *run.reference);
+  const std::string name = check::reference_name(run.own.subject, theirs);
   const std::string summary =
       fmt::format("Compared with {} on {}, the suite {}{}.", name, run.gpu(), time_phrase(overall),
                   slowest != nullptr ? fmt::format(", and {} {}", slowest->name(), time_phrase(worst)) : "");
   // The cells of a slower version share its problem, however they are linked.
   Axes choice = axes_apart(cell.axes, reference.axes);
   if (cell.baseline != reference.id && choice.size() > 1) choice.erase("link");
-  problems.push_back(
-      {.kind = Obstacle::too_slow,
-       .cell = cell.id,
-       .key = fmt::format("{} {} {}", run.gpu(), choice, cell.baseline == reference.id),
-       .extent = worst,
-       .problem = with_cause(summary,
-                             slowest != nullptr ? check::causes_of(run, *slowest) : std::vector<Cause>(), ""),
-       .gpu = run.gpu(),
-       .case_name = slowest != nullptr ? slowest->name() : "",
-       .reference = reference.id});
+  const auto causes = slowest != nullptr ? check::causes_of(run, *slowest) : std::vector<Cause>();
+  problems.push_back({cell.id,
+                      fmt::format("{} {} {}", run.gpu(), choice, cell.baseline == reference.id),
+                      {.reason = Obstacle::too_slow,
+                       .gpu = run.gpu(),
+                       .case_name = slowest != nullptr ? slowest->name() : "",
+                       .reference = reference.id,
+                       .problem = with_cause(summary, causes, ""),
+                       .amount = worst}});
 }
 
-void sort_problems(std::vector<CellProblem>& problems) {
-  std::ranges::stable_sort(problems, {},
-                           [](const CellProblem& each) { return std::pair(each.kind, -each.extent); });
+void sort_problems(std::vector<CellCheck>& problems) {
+  std::ranges::stable_sort(problems, {}, [](const CellCheck& each) {
+    return std::pair(each.check.reason, -each.check.amount.value_or(0));
+  });
 }
 
 }  // namespace matrix::recommend

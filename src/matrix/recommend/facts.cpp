@@ -1,14 +1,15 @@
 #include "matrix/recommend/facts.hpp"
 
+#include "check/code/gpu_support.hpp"
 #include "core/results/wording.hpp"
 
 namespace matrix::recommend {
 namespace {
 
-std::string name_beside(const check::Difference& difference, const std::vector<std::string>& axes) {
-  const CellResult& other = difference.reference->cell;
-  const std::string apart = axes_phrase(axes_apart(other.axes, difference.subject.cell.axes), axes);
-  return apart.empty() ? other.id : apart;
+std::string name_beside(const check::Subject& other, const check::Subject& own,
+                        const std::vector<std::string>& axes) {
+  const std::string apart = axes_phrase(axes_apart(other.origin.axes, own.origin.axes), axes);
+  return apart.empty() ? other.origin.id : apart;
 }
 
 // "1.7 MB (0.2%) more than".
@@ -19,33 +20,33 @@ std::string size_phrase(uint64_t bytes, uint64_t before) {
   return fmt::format("{} ({:.1f}%) {} than", format_bytes(gap), percent, bytes < before ? "less" : "more");
 }
 
-std::string size_fact(const check::Difference& difference, const std::vector<std::string>& axes) {
-  const Size& size = *difference.subject.cell.size;
+std::string size_fact(const ComparedCell& compared, const std::vector<std::string>& axes) {
+  const Size& size = *compared.cell.size;
   const std::string ships = fmt::format(
       "It ships {} ({} compressed{})", format_bytes(size.shipped_bytes), format_bytes(size.deflated_bytes),
       size.installed_bytes ? fmt::format(", {} installed", format_bytes(*size.installed_bytes)) : "");
-  if (!difference.reference || !difference.reference->cell.size) return ships + ".";
+  if (compared.baseline == nullptr || !compared.baseline->shipped_bytes) return ships + ".";
   return fmt::format("{}: {} its baseline, {}.", ships,
-                     size_phrase(size.shipped_bytes, difference.reference->cell.size->shipped_bytes),
-                     name_beside(difference, axes));
+                     size_phrase(size.shipped_bytes, *compared.baseline->shipped_bytes),
+                     name_beside(*compared.baseline, compared.subject, axes));
 }
 
-std::string kernel_fact(const check::Difference& difference) {
+std::string kernel_fact(const check::Subject& subject) {
   std::vector<std::string> served;
-  for (const Arch gpu : difference.gpus.served()) served.push_back(gpu_label(gpu));
+  for (const Arch gpu : check::GpuSupport(subject).served()) served.push_back(gpu_label(gpu));
   const std::string code = served.size() > 4 ? fmt::format("{} GPU architectures, from {} to {}",
                                                            served.size(), served.front(), served.back())
                                              : listed(served);
-  const std::optional<Coverage>& coverage = difference.subject.cell.coverage;
+  const Coverage* const coverage = subject.coverage;
   // Coverage compares a build with its own libraries, and says nothing of what another version has.
-  const std::string lost = !coverage             ? "Lost kernels were not measured"
+  const std::string lost = coverage == nullptr   ? "Lost kernels were not measured"
                            : coverage->lost == 0 ? "Its link loses no kernel"
                                                  : "It loses " + lost_phrase(*coverage);
   return lost + (served.empty() ? "." : ". It has code for " + code + ".");
 }
 
 std::string speed_fact(const check::RunDifference& run, const char* reference) {
-  const std::vector<CaseResult>& cases = run.subject.run->cases;
+  const std::vector<CaseResult>& cases = run.own.run->cases;
   const auto share = [&](size_t count) {
     return count == cases.size() ? count_of(count, "case")
                                  : fmt::format("{} of {}", count, count_of(cases.size(), "case"));
@@ -69,35 +70,37 @@ std::string drop_fact(std::vector<std::string> dropped) {
   return "It ships without " + listed(dropped) + ".";
 }
 
-void add_today(std::vector<std::string>& facts, const check::Difference& today,
+void add_today(std::vector<std::string>& facts, const check::Subject& own, const check::Subject& today,
                const std::vector<std::string>& axes) {
-  if (!today.reference) return facts.push_back("It is what you ship today.");
-  facts.push_back(fmt::format(
-      "It is {} what you ship today, {}.",
-      size_phrase(today.subject.cell.size->shipped_bytes, today.reference->cell.size->shipped_bytes),
-      name_beside(today, axes)));
-  for (const check::RunDifference& run : today.runs) {
+  if (&today == &own) return facts.push_back("It is what you ship today.");
+  facts.push_back(fmt::format("It is {} what you ship today, {}.",
+                              size_phrase(*own.shipped_bytes, *today.shipped_bytes),
+                              name_beside(today, own, axes)));
+  for (const check::RunDifference& run : check::compare_runs(own, &today)) {
     if (run.overall) facts.push_back(speed_fact(run, "what you ship today"));
   }
 }
 
 }  // namespace
 
-std::vector<std::string> facts_of(const check::Difference& difference, const check::Difference* today,
+std::vector<std::string> facts_of(const ComparedCell& compared,
                                   const std::vector<std::string>& served_only_by_others,
                                   const std::vector<std::string>& axes) {
-  const CellResult& cell = difference.subject.cell;
+  const auto& [cell, subject, baseline, against_baseline, today] = compared;
   std::vector<std::string> facts;
-  if (today != nullptr) add_today(facts, *today, axes);
-  facts.insert(facts.end(), {size_fact(difference, axes), kernel_fact(difference)});
+  if (today != nullptr) add_today(facts, subject, *today, axes);
+  facts.insert(facts.end(), {size_fact(compared, axes), kernel_fact(subject)});
   if (!served_only_by_others.empty())
     facts.push_back(fmt::format("Unlike some other builds, it lacks code for {}.",
                                 listed(gpu_labels(served_only_by_others))));
   if (!cell.link.drop.empty()) facts.push_back(drop_fact(cell.link.drop));
-  const bool said = today != nullptr && today->reference && today->reference->cell.id == cell.baseline;
-  for (const check::RunDifference& run : difference.runs) {
-    if (ran_cases(*run.subject.run) && !(said && run.overall))
-      facts.push_back(speed_fact(run, "its baseline"));
+  for (const GpuRun& own : cell.timings) {
+    const auto run = std::ranges::find(against_baseline, own.gpu.name, &check::RunDifference::gpu);
+    if (run == against_baseline.end()) {
+      if (ran_cases(own)) facts.push_back(speed_fact({{subject, &own}}, ""));
+    } else if (today != baseline || !run->overall) {
+      facts.push_back(speed_fact(*run, "its baseline"));
+    }
   }
   if (std::ranges::none_of(cell.timings, ran_cases)) facts.emplace_back("Its speed was not measured.");
   return facts;

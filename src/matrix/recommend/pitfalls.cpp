@@ -10,11 +10,11 @@
 namespace matrix::recommend {
 namespace {
 
-using Group = std::vector<const CellProblem*>;
+using Group = std::vector<const CellCheck*>;
 
 std::string ways_to_keep_kernels(const Group& group) {
   std::map<std::string, std::set<int64_t>> costs;
-  for (const CellProblem* each : group) {
+  for (const CellCheck* each : group) {
     for (const auto& [choice, bytes] : each->keepers) costs[choice].insert(bytes);
   }
   std::multimap<int64_t, std::string> by_cost;
@@ -29,18 +29,9 @@ std::string ways_to_keep_kernels(const Group& group) {
     if (ways.size() < 3) ways.push_back(way);
   }
   if (ways.empty()) return "";
-  const auto is_link = [](const std::string& way) {
-    return way.starts_with("link ") && !contains(way, ", ");
-  };
-  const bool links = std::ranges::all_of(ways, is_link);
-  std::string text = links ? "To keep the kernels, link " : "To keep the kernels, choose ";
-  for (size_t i = 0; i < ways.size(); ++i)
-    text += (i == 0                 ? ""
-             : i + 1 == ways.size() ? " or "
-             : links                ? ", "
-                                    : "; ") +
-            ways[i].substr(links ? 5 : 0);
-  return text + ".";
+  const std::string last = ways.back();
+  ways.pop_back();
+  return fmt::format("To keep the kernels, choose {}.", joined({joined(ways, "; "), last}, " or "));
 }
 
 std::string cause_and_remedy(const Problem& problem) {
@@ -64,47 +55,46 @@ struct Entry {
   std::map<Obstacle, Group> by_kind;
 };
 
-std::vector<Entry> entries_of(const std::vector<CellProblem>& problems) {
+std::vector<Entry> entries_of(const std::vector<CellCheck>& problems) {
   // Of a cell's problems of one kind, as on several GPUs, only the worst is said.
   std::map<std::string, std::map<Obstacle, std::string>> keys_by_cell;
-  std::vector<const CellProblem*> said;
+  std::vector<const CellCheck*> said;
   for (const auto& each : problems) {
-    if (keys_by_cell[each.cell].emplace(each.kind, each.key).second) said.push_back(&each);
+    if (keys_by_cell[each.cell].emplace(*each.check.reason, each.key).second) said.push_back(&each);
   }
   std::vector<Entry> entries;
   std::map<std::map<Obstacle, std::string>, size_t> places;
-  for (const CellProblem* each : said) {
+  for (const CellCheck* each : said) {
     const auto& keys = keys_by_cell.at(each->cell);
     const auto [place, is_new] = places.try_emplace(keys, entries.size());
     if (is_new) entries.emplace_back();
     Entry& entry = entries[place->second];
-    if (each->kind == keys.begin()->first) entry.cells.push_back(each->cell);
-    entry.by_kind[each->kind].push_back(each);
+    if (*each->check.reason == keys.begin()->first) entry.cells.push_back(each->cell);
+    entry.by_kind[*each->check.reason].push_back(each);
   }
   return entries;
 }
 
 }  // namespace
 
-std::vector<Pitfall> pitfalls_of(const std::vector<CellProblem>& problems,
+std::vector<Pitfall> pitfalls_of(const std::vector<CellCheck>& problems,
                                  const std::vector<Candidate>& candidates,
                                  const std::vector<std::string>& axes) {
   std::map<std::string, const Candidate*> by_id;
   for (const auto& cell : candidates) by_id.emplace(cell.id, &cell);
   std::vector<Pitfall> pitfalls;
   for (const Entry& entry : entries_of(problems)) {
-    const CellProblem& gravest = *entry.by_kind.begin()->second.front();
+    const check::Check& gravest = entry.by_kind.begin()->second.front()->check;
     std::vector<const Candidate*> cells;
     for (const auto& id : entry.cells) cells.push_back(by_id.at(id));
-    Pitfall pitfall{.kind = gravest.kind,
-                    .cells = entry.cells,
+    Pitfall pitfall{.cells = entry.cells,
                     .subject = subject_of(cells, axes),
                     .way_out = cause_and_remedy(gravest.problem),
                     .gpu = gravest.gpu,
                     .case_name = gravest.case_name};
     for (const auto& [kind, group] : entry.by_kind) {
       pitfall.kinds.push_back(kind);
-      pitfall.problem = joined({pitfall.problem, group.front()->problem.summary}, " ");
+      pitfall.problem = joined({pitfall.problem, group.front()->check.problem.summary}, " ");
       if (kind == Obstacle::too_slow && group.size() > 1)
         pitfall.problem = joined({pitfall.problem, "That is the slowest of these builds."}, " ");
       if (kind == Obstacle::lost_kernels)

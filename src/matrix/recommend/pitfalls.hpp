@@ -9,8 +9,7 @@ namespace matrix::recommend {
 
 // Cells to avoid for the same reasons. No cell is in two.
 struct Pitfall {
-  // The gravest reason, and all of them.
-  Obstacle kind = Obstacle::lost_kernels;
+  // The gravest first.
   std::vector<Obstacle> kinds;
   // The worst first.
   std::vector<std::string> cells;
@@ -25,7 +24,7 @@ struct Pitfall {
 };
 
 // In the order of the problems. `axes` are those that a subject may name.
-std::vector<Pitfall> pitfalls_of(const std::vector<CellProblem>& problems,
+std::vector<Pitfall> pitfalls_of(const std::vector<CellCheck>& problems,
                                  const std::vector<Candidate>& candidates,
                                  const std::vector<std::string>& axes);
 

@@ -24,46 +24,51 @@ bool has(const auto& range, const auto& value) {
   return std::ranges::find(range, value) != range.end();
 }
 
+bool is_target(const Speed& speed, const Goal& goal) {
+  return std::ranges::count(goal.limits.gpus, speed.sm, &Arch::name) > 0;
+}
+
 // Applies the limits to one cell at a time.
 class Assessor {
  public:
-  Assessor(Candidates& cells, const Limits& limits, const std::map<std::string, std::string>& references)
+  Assessor(Candidates& cells, const Goal& goal, const std::map<std::string, std::string>& references)
       : cells_(cells),
-        limits_(limits),
+        goal_(goal),
         references_(references),
-        targets_(architectures_named(target_gpus(cells.results(), limits))),
+
         any_coverage_(
             std::ranges::any_of(cells.all(), [](const Candidate& cell) { return cell.lost.has_value(); })) {}
 
   Assessment assess(const Candidate& cell) {
-    const bool shipped = limits_.measure == SizeMeasure::shipped;
+    const bool shipped = goal_.measure == SizeMeasure::shipped;
     Assessment result{.id = cell.id,
                       .label = cell.label,
                       .bytes = shipped ? cell.shipped_bytes : cell.deflated_bytes,
                       .checks = cells_.faults(cell)};
     if (!has(cell.faults, Obstacle::not_built)) {
-      const check::Difference& difference = cells_.difference(cell);
-      if (cell.lost) result.lost = check::losses_for(*difference.subject.cell.coverage, targets_).lost;
-      add(result, cells_.check_code(cell, targets_));
-      add(result, check::check(difference, shipped ? check::Limits{.size_budget = limits_.budget_bytes}
-                                                   : check::Limits{.deflated_budget = limits_.budget_bytes}));
+      const check::Subject& subject = cells_.subject(cell.id);
+      const check::Limits& limits = goal_.limits;
+      if (cell.lost) result.lost = check::losses_for(*subject.coverage, limits.gpus).lost;
+      add(result, cells_.check_code(cell, limits.gpus));
+      add(result, check::check(subject, shipped ? check::Limits{.size_budget = limits.size_budget}
+                                                : check::Limits{.deflated_budget = limits.size_budget}));
       if (references_.empty() && cell.drops)
         add_not_timed(result, "", "it leaves out libraries, which only a run shows to be harmless");
       for (const auto& [gpu, reference] : references_) add_times(result, cell, gpu, reference);
     }
     std::set<Obstacle> obstacles;
     for (const Check& check : result.checks) obstacles.insert(*check.reason);
-    // Doubt about one time is not worth a word where another is over.
+    // Omit noisy if the cell is already too slow.
     if (obstacles.contains(Obstacle::too_slow) || obstacles.contains(Obstacle::slow_case))
       obstacles.erase(Obstacle::noisy);
     result.obstacles.assign(obstacles.begin(), obstacles.end());
     return result;
   }
 
-  std::vector<CellProblem> slowdowns;
+  std::vector<CellCheck> slowdowns;
 
  private:
-  // Faults are there already. What no cell has to compare with, or to measure, rules none out.
+  // Skips faults, which are listed already, and what no cell has a reference or a measurement for.
   void add(Assessment& result, std::vector<Check> checks) const {
     for (Check& check : checks) {
       if (!check.reason || is_fault(*check.reason) || check.reason == Obstacle::no_reference) continue;
@@ -90,8 +95,7 @@ class Assessor {
     for (const std::string& anchor : anchors) {
       if (anchor == cell.id) continue;
       const check::RunDifference run = cells_.compare_times(cell, gpu, anchor);
-      const auto checks =
-          check::check_times(run, {.slowdown = limits_.slowdown, .case_slowdown = limits_.case_slowdown});
+      const auto checks = check::check_times(run, goal_.limits);
       const auto is_slow = [](const Check& check) {
         return check.reason == Obstacle::too_slow || check.reason == Obstacle::slow_case;
       };
@@ -105,9 +109,9 @@ class Assessor {
   }
 
   Candidates& cells_;
-  const Limits& limits_;
+  const Goal& goal_;
   const std::map<std::string, std::string>& references_;
-  std::vector<Arch> targets_;
+
   bool any_coverage_;
 };
 
@@ -136,17 +140,19 @@ std::vector<std::string> lacking(std::vector<std::string> gpus, const std::vecto
 }
 
 // Old versions are small because they have no code for new GPUs. So with no targets, a build does not win if
-// another serves all of its GPUs and more, or a newer one than any of them. Returns those that would have.
+// another serves all of its GPUs and more, or a newer one; unless that other runs on fewer GPUs in all.
+// Returns the builds that would otherwise have met the limits.
 std::vector<const Assessment*> rule_out_narrow(std::vector<Assessment>& assessed, const Candidates& cells) {
-  std::set<std::vector<std::string>> alternatives;
+  std::set<std::pair<std::vector<std::string>, size_t>> alternatives;
   for (const Assessment& each : assessed) {
-    if (is_sound(each)) alternatives.insert(cells.named(each.id).serves);
+    if (is_sound(each)) alternatives.emplace(cells.named(each.id).serves, cells.named(each.id).reach);
   }
   std::vector<const Assessment*> otherwise_fit;
   for (Assessment& each : assessed) {
     const std::vector<std::string>& own = cells.named(each.id).serves;
-    const auto wider = std::ranges::find_if(alternatives, [&](const std::vector<std::string>& other) {
-      if (lacking(other, own).empty()) return false;
+    const auto wider = std::ranges::find_if(alternatives, [&](const auto& alternative) {
+      const auto& [other, reach] = alternative;
+      if (reach < cells.named(each.id).reach || lacking(other, own).empty()) return false;
       return lacking(own, other).empty() || architecture_named(other.back()) > architecture_named(own.back());
     });
     if (wider == alternatives.end() || has(each.obstacles, Obstacle::not_built) ||
@@ -156,7 +162,7 @@ std::vector<const Assessment*> rule_out_narrow(std::vector<Assessment>& assessed
     each.obstacles.insert(std::ranges::lower_bound(each.obstacles, Obstacle::no_code), Obstacle::no_code);
     each.checks.push_back(check::not_within(
         Gate::lost_kernels, check::Outcome::not_known, Obstacle::no_code, "no target GPUs are named",
-        "unlike other builds, it does not run on " + listed(gpu_labels(lacking(*wider, own)))));
+        "unlike other builds, it does not run on " + listed(gpu_labels(lacking(wider->first, own)))));
   }
   std::ranges::stable_sort(otherwise_fit, {}, &Assessment::bytes);
   return otherwise_fit;
@@ -186,20 +192,6 @@ const Assessment* fastest_of(const std::vector<const Assessment*>& cells) {
   });
 }
 
-// The places of the points that no other beats on both coordinates, lower being better, by rising x. A y that
-// is lower by no more than the fraction `tie` counts as equal.
-std::vector<size_t> pareto_frontier(const std::vector<std::pair<double, double>>& points, double tie) {
-  std::vector<size_t> order(points.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](size_t index) { return points[index]; });
-  std::vector<size_t> frontier;
-  for (const size_t index : order) {
-    if (frontier.empty() || points[index].second * (1 + tie) < points[frontier.back()].second)
-      frontier.push_back(index);
-  }
-  return frontier;
-}
-
 std::vector<std::string> frontier_of(const std::vector<Assessment>& cells, bool timed) {
   const auto placed = by_size(cells, [&](const Assessment& cell) {
     return is_sound(cell) &&
@@ -221,15 +213,15 @@ std::string obstacles_phrase(const Assessment& cell) {
   return listed(phrases);
 }
 
-std::vector<std::string> near_misses(const std::vector<Assessment>& cells, const Limits& limits) {
+std::vector<std::string> near_misses(const std::vector<Assessment>& cells, const Goal& goal) {
   std::vector<std::string> sentences;
   const auto too_big = by_size(
       cells, [](const Assessment& cell) { return cell.obstacles == std::vector{Obstacle::over_budget}; });
   if (!too_big.empty()) {
     sentences.push_back(fmt::format(
         "The smallest build that meets the other limits is {}: {} {}, {} over the budget.", too_big[0]->label,
-        format_bytes(too_big[0]->bytes), limits.measure == SizeMeasure::shipped ? "shipped" : "compressed",
-        format_bytes(too_big[0]->bytes - *limits.budget_bytes)));
+        format_bytes(too_big[0]->bytes), goal.measure == SizeMeasure::shipped ? "shipped" : "compressed",
+        format_bytes(too_big[0]->bytes - *goal.limits.size_budget)));
   }
   const auto fitting = by_size(cells, [](const Assessment& cell) {
     return is_sound(cell) && !has(cell.obstacles, Obstacle::over_budget);
@@ -238,7 +230,7 @@ std::vector<std::string> near_misses(const std::vector<Assessment>& cells, const
     const Assessment* const nearest =
         std::ranges::min(fitting, {}, [](const Assessment* each) { return each->obstacles.size(); });
     sentences.push_back(fmt::format("The nearest{} is {}: {}.",
-                                    limits.budget_bytes ? " within the budget" : "", nearest->label,
+                                    goal.limits.size_budget ? " within the budget" : "", nearest->label,
                                     obstacles_phrase(*nearest)));
   }
   if (sentences.empty()) sentences.emplace_back("Every build is ruled out; the list of cells says why.");
@@ -267,15 +259,15 @@ std::string runner_up(const Assessment& pick, const Assessment& smallest, const 
   return fmt::format("The next smallest ({}) {}.", next.label, gap);
 }
 
-const Assessment* choose(Recommendation& advice, const Candidates& cells, const Limits& limits) {
+const Assessment* choose(Recommendation& advice, const Candidates& cells, const Goal& goal) {
   const auto fit = by_size(advice.cells, is_fit);
   if (fit.empty()) {
     advice.headline = "No build meets the limits";
-    advice.reasons = near_misses(advice.cells, limits);
+    advice.reasons = near_misses(advice.cells, goal);
     return nullptr;
   }
   // Bytes within a budget are free, so they are spent on speed.
-  const bool by_speed = limits.budget_bytes && !advice.references.empty();
+  const bool by_speed = goal.limits.size_budget && !advice.references.empty();
   const Assessment* const pick = by_speed ? fastest_of(fit) : fit.front();
   const Candidate& cell = cells.named(pick->id);
   advice.ship = pick->id;
@@ -290,40 +282,53 @@ const Assessment* choose(Recommendation& advice, const Candidates& cells, const 
     if (speed.anchor != reference.id)
       reasons.push_back(fmt::format("Compared with the fastest baseline ({}) on {}, it {}.", reference.label,
                                     time->gpu, time_phrase(time->ratio)));
-    const auto targets = target_gpus(cells.results(), limits);
-    if (!targets.empty() && !has(targets, speed.sm)) reasons.emplace_back("No target GPU was timed.");
+    if (!goal.limits.gpus.empty() && !is_target(speed, goal))
+      reasons.emplace_back("No target GPU was timed.");
   }
-  if (fit.size() > 1) reasons.push_back(runner_up(*pick, *fit[0], *fit[1], limits.measure));
+  if (fit.size() > 1) reasons.push_back(runner_up(*pick, *fit[0], *fit[1], goal.measure));
   return pick;
 }
 
-// Those that keep a cell from being recommended under these limits.
-std::vector<CellProblem> relevant(std::vector<CellProblem> problems,
-                                  const std::vector<Assessment>& assessed) {
+// The problems that keep a cell from being recommended under these limits.
+std::vector<CellCheck> relevant(std::vector<CellCheck> problems, const std::vector<Assessment>& assessed) {
   std::set<std::pair<std::string, Obstacle>> present;
   for (const auto& cell : assessed) {
     for (const Obstacle each : cell.obstacles) present.emplace(cell.id, each);
   }
-  std::erase_if(problems, [&](const CellProblem& each) { return !present.contains({each.cell, each.kind}); });
+  std::erase_if(problems,
+                [&](const CellCheck& each) { return !present.contains({each.cell, *each.check.reason}); });
   return problems;
 }
 
 }  // namespace
 
-std::vector<BudgetPreset> budget_presets() {
-  return {{"pypi", "PyPI default", 100ULL << 20}, {"pypi-max", "PyPI maximum", 1ULL << 30}};
-}
-
-std::vector<std::string> target_gpus(const Results& results, const Limits& limits) {
-  std::vector<std::string> gpus;
-  for (const auto& name : limits.gpus.value_or(results.gpus)) {
-    const auto arch = architecture_named(name);
-    gpus.push_back(arch ? Arch{arch->sm}.name() : name);
+std::vector<size_t> pareto_frontier(const std::vector<std::pair<double, double>>& points, double tie) {
+  std::vector<size_t> order(points.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](size_t index) { return points[index]; });
+  std::vector<size_t> frontier;
+  for (const size_t index : order) {
+    if (frontier.empty() || points[index].second * (1 + tie) < points[frontier.back()].second)
+      frontier.push_back(index);
   }
-  return gpus;
+  return frontier;
 }
 
-std::map<std::string, std::string> references_for(const Candidates& cells, const Limits& limits) {
+Goal default_goal(const Results& results) {
+  check::Limits limits{.gpus = architectures_named(results.gpus),
+                       .slowdown = check::usual_slowdown,
+                       .case_slowdown = check::usual_case_slowdown,
+                       .size_budget = results.size_budget};
+  // Older results hold the budget only in the findings of the cells that are over it.
+  for (const CellResult& cell : results.cells) {
+    const auto over = std::ranges::find(cell.findings, "over-budget", &Problem::kind);
+    if (!limits.size_budget && over != cell.findings.end() && cell.size)
+      limits.size_budget = cell.size->shipped_bytes - over->bytes.value_or(1);
+  }
+  return {limits};
+}
+
+std::map<std::string, std::string> references_for(const Candidates& cells, const Goal& goal) {
   const auto rank = [&](const std::string& id, const std::string& gpu) {
     const Candidate& cell = cells.named(id);
     return std::pair(!cell.faults.empty(),
@@ -332,47 +337,46 @@ std::map<std::string, std::string> references_for(const Candidates& cells, const
   std::map<std::string, std::string> references;
   for (const Candidate& cell : cells.all()) {
     for (const Speed& speed : cell.speeds) {
-      if (!is_chosen(cell.axes, limits.only) || cells.named(speed.anchor).speed_on(speed.gpu) == nullptr)
+      if (!is_chosen(cell.axes, goal.only) || cells.named(speed.anchor).speed_on(speed.gpu) == nullptr)
         continue;
       std::string& best = references.try_emplace(speed.gpu, speed.anchor).first->second;
       if (rank(speed.anchor, speed.gpu) < rank(best, speed.gpu)) best = speed.anchor;
     }
   }
   // Another GPU's timings are poor evidence, but better than none: they count only if no target was timed.
-  const auto targets = target_gpus(cells.results(), limits);
   const auto off_target = [&](const auto& each) {
-    return !has(targets, cells.named(each.second).speed_on(each.first)->sm);
+    return !is_target(*cells.named(each.second).speed_on(each.first), goal);
   };
   if (!std::ranges::all_of(references, off_target)) std::erase_if(references, off_target);
   return references;
 }
 
-Recommendation recommend(const Results& results, const Limits& limits) {
-  const auto targets = target_gpus(results, limits);
-  Candidates cells(results, targets);
-  Recommendation advice{.references = references_for(cells, limits)};
-  Assessor assessor(cells, limits, advice.references);
+Recommendation recommend(const Results& results, const Goal& goal) {
+  const std::vector<Arch>& targets = goal.limits.gpus;
+  Candidates cells(results, targets, goal.failed_gates);
+  Recommendation advice{.references = references_for(cells, goal)};
+  Assessor assessor(cells, goal, advice.references);
   for (const Candidate& cell : cells.all()) {
-    if (is_chosen(cell.axes, limits.only)) advice.cells.push_back(assessor.assess(cell));
+    if (is_chosen(cell.axes, goal.only)) advice.cells.push_back(assessor.assess(cell));
   }
   if (advice.references.empty()) advice.best_links = best_links_of(advice.cells, cells);
   const auto narrow =
       targets.empty() ? rule_out_narrow(advice.cells, cells) : std::vector<const Assessment*>();
   advice.frontier = frontier_of(advice.cells, !advice.references.empty());
 
-  std::vector<CellProblem> problems = relevant(problems_of(cells), advice.cells);
+  std::vector<CellCheck> problems = relevant(problems_of(cells), advice.cells);
   std::ranges::move(assessor.slowdowns, std::back_inserter(problems));
   sort_problems(problems);
   advice.avoid = pitfalls_of(problems, cells.all(), varying_axes(results));
 
-  const Assessment* const pick = choose(advice, cells, limits);
+  const Assessment* const pick = choose(advice, cells, goal);
   const auto unserved = pick != nullptr && !narrow.empty()
                             ? lacking(cells.named(pick->id).serves, cells.named(narrow[0]->id).serves)
                             : std::vector<std::string>();
   if (!unserved.empty() && narrow[0]->bytes < pick->bytes) {
     advice.reasons.push_back(fmt::format(
         "You would save {} with {}, but it has no code for {}. Name your GPUs if you do not need that.",
-        size_in(limits.measure, pick->bytes - narrow[0]->bytes), narrow[0]->label,
+        size_in(goal.measure, pick->bytes - narrow[0]->bytes), narrow[0]->label,
         listed(gpu_labels(unserved))));
   }
   const auto today =

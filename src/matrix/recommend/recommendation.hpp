@@ -16,28 +16,19 @@ constexpr auto enum_names(SizeMeasure /*unused*/) {
   return std::array{"shipped", "deflated"};
 }
 
-// PyPI limits the wheel, so these go with deflated sizes.
-struct BudgetPreset {
-  std::string name;
-  std::string title;
-  uint64_t bytes = 0;
-};
-std::vector<BudgetPreset> budget_presets();
-
-struct Limits {
-  std::optional<uint64_t> budget_bytes;
+// What the reader asks for.
+struct Goal {
+  // The GPUs, the two slowdowns, and `size_budget`, which is in `measure`.
+  check::Limits limits;
   SizeMeasure measure = SizeMeasure::shipped;
-  // As fractions: over the whole suite, and for any one case.
-  double slowdown = 0.05;
-  double case_slowdown = 0.25;
-  // Target architectures, such as "sm_86". Unset means the matrix's own; empty means all.
-  std::optional<std::vector<std::string>> gpus;
   // Only these cells are considered.
   AxisChoices only;
+  // The ids of the cells that failed the gates, where those were applied.
+  std::set<std::string> failed_gates;
 };
 
-// As GPUs report themselves: the one that runs sm_90a code is sm_90.
-std::vector<std::string> target_gpus(const Results& results, const Limits& limits);
+// The matrix's GPUs and size budget, and the usual slowdowns.
+Goal default_goal(const Results& results);
 
 // A time divided by the reference's, with its interval.
 struct RelativeTime {
@@ -86,9 +77,13 @@ struct Recommendation {
   std::vector<BestLink> best_links;
 };
 
-Recommendation recommend(const Results& results, const Limits& limits = {});
+Recommendation recommend(const Results& results, const Goal& goal);
+
+// The places of the points that no other beats on both coordinates, lower being better, by rising x. A y that
+// is lower by no more than the fraction `tie` counts as equal.
+std::vector<size_t> pareto_frontier(const std::vector<std::pair<double, double>>& points, double tie);
 
 // For each GPU model that counts, the fastest baseline of the chosen cells.
-std::map<std::string, std::string> references_for(const Candidates& cells, const Limits& limits);
+std::map<std::string, std::string> references_for(const Candidates& cells, const Goal& goal);
 
 }  // namespace matrix::recommend

@@ -12,13 +12,15 @@ struct CaseSets {
   std::optional<CaseNames> timed_by_every_anchor;
 };
 
-std::string anchor_of(const check::CellIndex& index, const CellResult& cell, const std::string& gpu) {
+std::string anchor_of(const judge::CellIndex& index, const CellResult& cell, const std::string& gpu) {
   const CellResult* const baseline = index.baseline_of(cell);
-  const GpuRun* const run = baseline != nullptr ? check::run_on(*baseline, gpu) : nullptr;
-  return run != nullptr && std::ranges::any_of(run->cases, is_timed) ? baseline->id : cell.id;
+  const auto is_anchor = [&](const GpuRun& run) {
+    return run.gpu.name == gpu && std::ranges::any_of(run.cases, is_timed);
+  };
+  return baseline != nullptr && std::ranges::any_of(baseline->timings, is_anchor) ? baseline->id : cell.id;
 }
 
-std::map<std::string, CaseSets> case_sets_by_gpu(const check::CellIndex& index) {
+std::map<std::string, CaseSets> case_sets_by_gpu(const judge::CellIndex& index) {
   std::map<std::string, CaseSets> by_gpu;
   for (const auto& cell : index.results().cells) {
     if (cell.status != CellStatus::ok) continue;
@@ -68,7 +70,7 @@ Pace pace_of(const check::RunDifference& run) {
   return pace;
 }
 
-std::vector<std::vector<Speed>> speeds_of(const check::CellIndex& index) {
+std::vector<std::vector<Speed>> speeds_of(const judge::CellIndex& index) {
   const auto sets = case_sets_by_gpu(index);
   std::vector<std::vector<Speed>> speeds;
   for (const auto& cell : index.results().cells) {

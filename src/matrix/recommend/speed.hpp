@@ -1,7 +1,8 @@
 // Whom each cell's times are compared with: its own baseline, and the fastest of all the baselines.
 #pragma once
 
-#include "check/check.hpp"
+#include "check/timing/check_times.hpp"
+#include "matrix/judge/cell_index.hpp"
 
 namespace matrix::recommend {
 
@@ -31,6 +32,6 @@ struct Speed {
 };
 
 // For each cell, in order, one entry for each GPU model that it ran cases on. `against` is left empty.
-std::vector<std::vector<Speed>> speeds_of(const check::CellIndex& index);
+std::vector<std::vector<Speed>> speeds_of(const judge::CellIndex& index);
 
 }  // namespace matrix::recommend

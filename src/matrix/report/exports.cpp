@@ -31,6 +31,8 @@ std::string test_name(const check::Check& check) {
       return "kernels";
     case check::Reason::no_code:
       return "GPUs served";
+    case check::Reason::failed_gates:
+      return "gates";
     case check::Reason::over_budget:
       return "size";
     default:
@@ -65,14 +67,14 @@ JunitCase case_test(const CaseResult& result, const std::string& gpu, bool count
 }
 
 JunitSuite suite_of(const CellResult& cell, const recommend::Assessment& assessment,
-                    const recommend::Recommendation& advice, const recommend::Limits& limits) {
+                    const recommend::Recommendation& advice, const recommend::Goal& goal) {
   JunitSuite suite{cell.id, {build_test(cell)}};
   if (cell.status != CellStatus::ok) return suite;
   auto& tests = suite.cases;
   tests.push_back(cell.coverage
                       ? JunitCase{"kernels"}
                       : JunitCase{"kernels", JunitOutcome::skipped, "lost kernels were not checked"});
-  if (limits.budget_bytes && cell.size) tests.push_back({"size"});
+  if (goal.limits.size_budget && cell.size) tests.push_back({"size"});
   if (cell.timings.empty()) tests.push_back({"speed", JunitOutcome::skipped, cell.not_timed_reason});
   for (const auto& run : cell.timings) {
     if (!run.not_run_reason.empty())
@@ -141,17 +143,16 @@ class CsvLine {
 
 }  // namespace
 
-std::string junit_report(const Results& results, const recommend::Limits& limits) {
-  const recommend::Recommendation advice = recommend::recommend(results, limits);
-  const check::CellIndex index(results);
+std::string junit_report(const Results& results, const recommend::Goal& goal) {
+  const recommend::Recommendation advice = recommend::recommend(results, goal);
+  const judge::CellIndex index(results);
   std::vector<JunitSuite> suites;
-  for (const auto& each : advice.cells)
-    suites.push_back(suite_of(*index.find(each.id), each, advice, limits));
+  for (const auto& each : advice.cells) suites.push_back(suite_of(*index.find(each.id), each, advice, goal));
   return junit_xml(results.name, suites);
 }
 
-std::string cells_csv(const Results& results, const recommend::Limits& limits) {
-  const recommend::Recommendation advice = recommend::recommend(results, limits);
+std::string cells_csv(const Results& results, const recommend::Goal& goal) {
+  const recommend::Recommendation advice = recommend::recommend(results, goal);
   std::string csv =
       CsvLine()
           .text("cell")
@@ -178,7 +179,7 @@ std::string cells_csv(const Results& results, const recommend::Limits& limits) {
   return csv;
 }
 
-std::string cases_csv(const Results& results, const recommend::Limits& limits) {
+std::string cases_csv(const Results& results, const recommend::Goal& goal) {
   std::string csv = CsvLine()
                         .text("cell")
                         .texts(results.axis_names)
@@ -186,7 +187,7 @@ std::string cases_csv(const Results& results, const recommend::Limits& limits) {
                                 "workspace_bytes", "verdict", "algorithm", "cause", "reason"})
                         .line();
   for (const auto& cell : results.cells) {
-    if (!is_chosen(cell.axes, limits.only)) continue;
+    if (!is_chosen(cell.axes, goal.only)) continue;
     for (const auto& run : cell.timings) {
       for (const auto& result : run.cases) {
         const auto& time = result.comparison;

@@ -55,10 +55,10 @@ std::string fill_slots(std::string_view page, const std::map<std::string, std::s
 
 }  // namespace
 
-std::string html_report(const Results& results, const recommend::Limits& limits, const ExtraBlocks& extras) {
+std::string html_report(const Results& results, const recommend::Goal& goal, const ExtraBlocks& extras) {
   const fs::path page = asset("report");
   std::string blocks;
-  for (const auto& [name, json] : page_data(results, limits))
+  for (const auto& [name, json] : page_data(results, goal))
     blocks += packed_block(name, gzip(json_text(json, -1)));
   for (const auto& [name, json] : extras) blocks += packed_block(name, gzip(json));
   blocks += packed_block("plotly", read_file(asset("plotly/plotly.min.js.gz")));
@@ -66,7 +66,7 @@ std::string html_report(const Results& results, const recommend::Limits& limits,
                     {{"style", "<style>\n" + read_file(page / "style.css") + "</style>"},
                      {"modules", import_map(page)},
                      {"name", xml_text(results.name)},
-                     {"summary", xml_text(terminal_summary(results, limits))},
+                     {"summary", xml_text(terminal_summary(results, goal))},
                      {"licence", xml_text(read_file(asset("plotly/LICENSE.txt")))},
                      {"blocks", blocks}});
 }

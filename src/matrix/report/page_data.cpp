@@ -165,8 +165,8 @@ Json cell_detail(const CellResult& cell, Pool& pool) {
 
 // The reader's choice of cells decides which baseline is the fastest, so each cell is compared with all of
 // them. Where that is too much work, the page knows only those that it opens with.
-void compare_with_anchors(recommend::Candidates& cells, const recommend::Limits& limits,
-                          std::vector<recommend::CellProblem>& problems) {
+void compare_with_anchors(recommend::Candidates& cells, const recommend::Goal& goal,
+                          std::vector<recommend::CellCheck>& problems) {
   constexpr size_t most_case_pairs = 300'000;
   std::map<std::string, std::set<std::string>> anchors;
   size_t pairs = 0;
@@ -180,9 +180,7 @@ void compare_with_anchors(recommend::Candidates& cells, const recommend::Limits&
   }
   if (pairs > most_case_pairs) {
     anchors.clear();
-    for (const auto& [gpu, id] :
-         recommend::references_for(cells, {.gpus = std::vector<std::string>(), .only = limits.only}))
-      anchors[gpu] = {id};
+    for (const auto& [gpu, id] : recommend::references_for(cells, {.only = goal.only})) anchors[gpu] = {id};
   }
   for (const recommend::Candidate& cell : cells.all()) {
     for (const recommend::Speed& speed : cell.speeds) {
@@ -195,21 +193,28 @@ void compare_with_anchors(recommend::Candidates& cells, const recommend::Limits&
   }
 }
 
-Json core_block(const Results& results, recommend::Limits limits) {
-  limits.gpus = recommend::target_gpus(results, limits);
+Json core_block(const Results& results, const recommend::Goal& goal) {
+  const check::Limits& limits = goal.limits;
+  std::vector<std::string> targets;
+  for (const Arch gpu : limits.gpus) targets.push_back(gpu.name());
   const auto gpu_models = known_gpus();
-  auto gpus = *limits.gpus;
+  auto gpus = targets;
   for (const auto& [sm, models] : gpu_models) gpus.push_back(sm);
-  recommend::Candidates candidates(results, gpus);
+  recommend::Candidates candidates(results, architectures_named(gpus), goal.failed_gates);
   auto problems = recommend::problems_of(candidates);
-  compare_with_anchors(candidates, limits, problems);
+  compare_with_anchors(candidates, goal, problems);
   recommend::sort_problems(problems);
 
   Json core = json_without(results, {"cells", "kernel_lists"});
   core["axes"] = varying_axes(results);
   core["confidence"] = fmt::format("{:g}%", check::interval_confidence * 100);
-  core["limits"] = as_json(limits);
-  core["presets"] = as_json(recommend::budget_presets());
+  core["limits"] = {{"budget_bytes", as_json(limits.size_budget)},
+                    {"measure", as_json(goal.measure)},
+                    {"slowdown", *limits.slowdown},
+                    {"case_slowdown", *limits.case_slowdown},
+                    {"gpus", targets},
+                    {"only", as_json(goal.only)}};
+  core["presets"] = as_json(named_budgets());
   core["offered_gpus"] = by_architecture(gpus);
   core["gpu_models"] = gpu_models;
   for (const recommend::Candidate& cell : candidates.all())
@@ -235,10 +240,10 @@ Json core_block(const Results& results, recommend::Limits limits) {
 
 }  // namespace
 
-std::map<std::string, Json> page_data(const Results& results, const recommend::Limits& limits) {
+std::map<std::string, Json> page_data(const Results& results, const recommend::Goal& goal) {
   const size_t quantiles = quantiles_per_case(results);
   std::map<std::string, Json> blocks;
-  blocks["core"] = core_block(results, limits);
+  blocks["core"] = core_block(results, goal);
   blocks["details"] = pooled_block(results, cell_detail);
   blocks["lost"] = pooled_block(results, [](const CellResult& cell, Pool& pool) {
     return cell.coverage ? pool.add_each(cell.coverage->lost_kernels) : Json::array();

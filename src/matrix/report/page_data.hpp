@@ -11,6 +11,6 @@
 namespace matrix::report {
 
 // By block name.
-std::map<std::string, Json> page_data(const Results& results, const recommend::Limits& limits);
+std::map<std::string, Json> page_data(const Results& results, const recommend::Goal& goal);
 
 }  // namespace matrix::report

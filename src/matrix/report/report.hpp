@@ -13,20 +13,19 @@ namespace matrix::report {
 using ExtraBlocks = std::map<std::string, std::string>;
 
 // One file that needs no network. The limits are those that the page opens with.
-std::string html_report(const Results& results, const recommend::Limits& limits = {},
-                        const ExtraBlocks& extras = {});
+std::string html_report(const Results& results, const recommend::Goal& goal, const ExtraBlocks& extras = {});
 
-std::string terminal_summary(const Results& results, const recommend::Limits& limits = {});
+std::string terminal_summary(const Results& results, const recommend::Goal& goal);
 
 // Short enough for a pull-request comment.
-std::string markdown_report(const Results& results, const recommend::Limits& limits = {});
+std::string markdown_report(const Results& results, const recommend::Goal& goal);
 
 // A suite for each cell, with a test for its build, its kernels and each case on each GPU. A test
 // fails where the recommendation finds the cell over a limit.
-std::string junit_report(const Results& results, const recommend::Limits& limits = {});
+std::string junit_report(const Results& results, const recommend::Goal& goal);
 
 // A row for each cell, and a row for each case of each cell on each GPU.
-std::string cells_csv(const Results& results, const recommend::Limits& limits = {});
-std::string cases_csv(const Results& results, const recommend::Limits& limits = {});
+std::string cells_csv(const Results& results, const recommend::Goal& goal);
+std::string cases_csv(const Results& results, const recommend::Goal& goal);
 
 }  // namespace matrix::report

@@ -39,18 +39,18 @@ std::string tally(const std::vector<Row>& rows) {
   return rows.empty() ? "no cells" : joined(parts);
 }
 
-std::string limits_phrase(const Results& results, const recommend::Limits& limits,
-                          const recommend::Recommendation& advice) {
-  const auto gpus = recommend::target_gpus(results, limits);
+std::string limits_phrase(const recommend::Goal& goal, const recommend::Recommendation& advice) {
+  std::vector<std::string> gpus;
+  for (const Arch gpu : goal.limits.gpus) gpus.push_back(gpu_label(gpu));
   std::vector<std::string> parts{
-      limits.budget_bytes
-          ? fmt::format("at most {} {}", format_bytes(*limits.budget_bytes),
-                        limits.measure == recommend::SizeMeasure::shipped ? "shipped" : "compressed")
+      goal.limits.size_budget
+          ? fmt::format("at most {} {}", format_bytes(*goal.limits.size_budget),
+                        goal.measure == recommend::SizeMeasure::shipped ? "shipped" : "compressed")
           : "no size budget",
-      gpus.empty() ? "any GPU (choose with --gpu)" : "for " + listed(gpu_labels(gpus), 8)};
+      gpus.empty() ? "any GPU (choose with --gpu)" : "for " + listed(gpus, 8)};
   if (!advice.references.empty()) {
     parts.push_back(fmt::format("at most {:g}% slower over the suite and {:g}% on any case",
-                                limits.slowdown * 100, limits.case_slowdown * 100));
+                                *goal.limits.slowdown * 100, *goal.limits.case_slowdown * 100));
   }
   return fmt::format("Limits: {}.", joined(parts, "; "));
 }
@@ -163,8 +163,8 @@ Table best_links_table(const recommend::Recommendation& advice) {
 
 }  // namespace
 
-std::string terminal_summary(const Results& results, const recommend::Limits& limits) {
-  const recommend::Recommendation advice = recommend::recommend(results, limits);
+std::string terminal_summary(const Results& results, const recommend::Goal& goal) {
+  const recommend::Recommendation advice = recommend::recommend(results, goal);
   const auto rows = rows_of(results, advice);
   Document document;
   document.title(results.name + ": " + tally(rows));
@@ -180,11 +180,11 @@ std::string terminal_summary(const Results& results, const recommend::Limits& li
         fmt::format("The HTML report has {} more to avoid.", advice.avoid.size() - most_pitfalls));
   }
   document.table(best_links_table(advice)).list(advice.headline, advice.reasons);
-  return document.attach().list("", {limits_phrase(results, limits, advice)}).text();
+  return document.attach().list("", {limits_phrase(goal, advice)}).text();
 }
 
-std::string markdown_report(const Results& results, const recommend::Limits& limits) {
-  const recommend::Recommendation advice = recommend::recommend(results, limits);
+std::string markdown_report(const Results& results, const recommend::Goal& goal) {
+  const recommend::Recommendation advice = recommend::recommend(results, goal);
   const auto rows = rows_of(results, advice);
   std::vector<Remark> avoid;
   avoid.reserve(advice.avoid.size());
@@ -203,7 +203,7 @@ std::string markdown_report(const Results& results, const recommend::Limits& lim
   document.limit(4'000, rest).lines(advice.reasons);
   document.limit(3'000, rest).table(best_links_table(advice));
   document.limit(6'000, rest).remarks(avoid);
-  document.paragraph(limits_phrase(results, limits, advice));
+  document.paragraph(limits_phrase(goal, advice));
   return document.fold("Cells: " + tally(rows), cells).markdown();
 }
 

@@ -9,8 +9,8 @@
 #include "core/gpu/nvidia_libraries.hpp"
 #include "core/text/enum_names.hpp"
 #include "core/text/units.hpp"
-#include "matrix/recommend/candidate.hpp"
-#include "matrix/search/search_ranking.hpp"
+#include "matrix/search/proposals.hpp"
+#include "matrix/search/standings.hpp"
 
 namespace matrix::search {
 namespace {
@@ -20,34 +20,28 @@ constexpr int most_rounds = 3;
 
 class Searcher {
  public:
-  Searcher(const SearchGoal& goal, const Suite& suite, const SearchHooks& hooks)
-      : suite_(suite), hooks_(hooks), result_{.suite = suite.name, .goal = goal} {
+  Searcher(const SearchGoal& goal, const Suite& suite, Results& results, const SearchHooks& hooks)
+      : suite_(suite), hooks_(hooks), results_(results), result_{.suite = suite.name, .goal = goal} {
     result_.cost.suite_cases = static_cast<unsigned>(suite.cases.size());
   }
 
   SearchResult run() {
-    // In one go, so that they are built side by side.
-    std::vector<LinkProfile> first = ways_to_link(result_.goal.gpus);
-    first.emplace(first.begin());
-    build(first);
-    if (at(baseline).standing == Standing::not_built) {
-      throw EnvironmentError("the baseline, with NVIDIA's shared libraries, was not built: {}",
-                             at(baseline).reason);
-    }
     const std::vector<size_t> links = build_links();
     std::set<std::string> extra_probes;
+    if (!hooks_.time) conclude();
     for (int round = 0; hooks_.time && round < most_rounds; ++round) {
       start_screening(extra_probes);
       const size_t best = descend(with_subsets(links));
       if (round == 0) go_on_past_the_goal(best);
       if (round > 0 && at(best).standing == Standing::meets) break;
-      if (hooks_.save) hooks_.save(conclusion());
-      const auto against_best = time_finalists(best, round == 0 ? result_.goal.finalists : 1);
+      if (round == 0) result_.recommendation = at(baseline).name;
+      if (hooks_.save) hooks_.save(result_);
+      const auto against_best = time_finalists(best, round == 0);
       if (at(best).standing == Standing::meets) break;
       extra_probes.insert(against_best.begin(), against_best.end());
     }
     result_.finished = true;
-    return conclusion();
+    return result_;
   }
 
  private:
@@ -63,54 +57,26 @@ class Searcher {
     std::vector<LinkProfile> fresh = links;
     std::erase_if(fresh, [&](const LinkProfile& link) { return find(link).has_value(); });
     const auto start = std::chrono::steady_clock::now();
-    const std::vector<Built> built = fresh.empty() ? std::vector<Built>() : hooks_.build(fresh);
+    if (!fresh.empty()) std::ranges::move(hooks_.build(fresh), std::back_inserter(droppable_));
     result_.cost.build_seconds +=
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    for (size_t i = 0; i < fresh.size(); ++i) add(fresh[i], built.at(i));
+    for (size_t i = 0; i < fresh.size(); ++i)
+      result_.cost.builds += standings_.add_next().shipped_bytes ? 1 : 0;
     std::vector<size_t> indices;
     for (const auto& link : links) indices.push_back(*find(link));
     return indices;
   }
 
-  void add(const LinkProfile& link, const Built& built) {
-    SearchCandidate& candidate = result_.candidates.emplace_back(SearchCandidate{candidate_name(link), link});
-    droppable_.push_back(built.droppable);
-    built_.cells.push_back(built.cell);
-    if (built.cell.status != CellStatus::ok) {
-      candidate.standing = Standing::not_built;
-      candidate.reason = built.cell.reason;
-      return;
-    }
-    ++result_.cost.builds;
-    result_.cuda_version = built.cell.provenance.cuda_version;
-    result_.cudnn_version = built.cell.provenance.cudnn_version;
-    candidate.shipped_bytes = built.cell.size->shipped_bytes;
-    if (built.cell.coverage) candidate.lost_kernels = built.cell.coverage->lost;
-    if (result_.candidates.size() > 1 && candidate.shipped_bytes >= at(baseline).shipped_bytes) {
-      candidate.standing = Standing::no_smaller;
-    } else if (const auto why = objection(built_.cells.size() - 1, {.dropped_gpus = targets()})) {
-      candidate.standing = Standing::broken;
-      candidate.reason = *why;
-    }
-  }
-
-  std::vector<Arch> targets() const { return recommend::architectures_named(result_.goal.gpus); }
-
-  // Why what was built is not within those limits of the baseline, if it is not.
-  std::optional<std::string> objection(size_t index, const check::Limits& limits) const {
-    const auto difference = check::compare({built_, built_.cells[index]}, {{built_, built_.cells[baseline]}});
-    for (const check::Check& check : check::check(difference, limits)) {
-      if (check.outcome != check::Outcome::within) return check.problem.cause;
-    }
-    return std::nullopt;
-  }
-
-  // Those that are smaller than the baseline.
+  // Builds the baseline and each way to link, side by side. Returns those that are smaller than the baseline.
   std::vector<size_t> build_links() {
-    std::vector<size_t> links = build(ways_to_link(result_.goal.gpus));
+    std::vector<LinkProfile> ways =
+        ways_to_link(result_.goal.gpus, result_.goal.modify_nvidia_libraries.has_value());
+    ways.emplace(ways.begin());
+    std::vector<size_t> links = build(ways);
+    links.erase(links.begin());
     const auto is_built = [&](size_t index) { return at(index).standing != Standing::not_built; };
-    // As where there is no nvprune.
-    if (std::ranges::none_of(links, is_built)) links = build(ways_to_link({}));
+    // Without nvprune, the archives are linked as they are.
+    if (std::ranges::none_of(links, is_built)) links = build(ways_to_link({}, false));
     // Beside a static cuBLAS the shared cuBLASLt ships only for cuDNN, which few workloads make load it.
     for (const size_t index : std::vector(links)) {
       if (hooks_.time && std::ranges::count(droppable_[index], "cublaslt") > 0) {
@@ -149,7 +115,7 @@ class Searcher {
 
   void screen(size_t index) {
     if (at(index).standing != Standing::possible || !screened_.insert(index).second) return;
-    assess(at(index), Evidence::probes, time({index}, probes_, 1).front(), baseline_run_, result_.goal);
+    standings_.screen(index, time({index}, probes_, 1).front(), baseline_run_);
     ++result_.cost.screening_runs;
     log(index);
   }
@@ -170,7 +136,7 @@ class Searcher {
   std::vector<size_t> with_subsets(std::vector<size_t> links) {
     for (const NvidiaLibrary& library : library_table().libraries) {
       for (const auto& [title, kept] : library.subsets) {
-        const auto absent = parts_outside(library, kept, built_.cells[baseline].size->files);
+        const auto absent = parts_outside(library, kept, results_.cells[baseline].size->files);
         if (absent.empty()) continue;
         const auto cut = [&](size_t from) {
           LinkProfile link = at(from).link;
@@ -189,32 +155,15 @@ class Searcher {
     return links;
   }
 
-  // One step smaller than `from`. A library that was needed once is taken to stay needed.
-  std::vector<std::pair<std::string, LinkProfile>> steps_from(size_t from,
-                                                              const std::set<std::string>& tried) {
-    std::vector<std::pair<std::string, LinkProfile>> steps;
-    for (const auto& library : droppable_[from]) steps.emplace_back(library, without(at(from).link, library));
-    for (const auto& [library, mode] : at(from).link.modes()) {
-      // A plain link gives up the kernels that `minimal` restores.
-      if (mode == LinkMode::minimal)
-        steps.emplace_back("static " + library, at(from).link)
-            .second.set_mode(library, LinkMode::plain_static);
-    }
-    std::erase_if(steps, [&](const auto& step) { return tried.contains(step.first); });
-    return steps;
-  }
-
-  // Takes steps for as long as they make the package smaller and `accept` takes them.
+  // Leaves out one library after another, and keeps each step that `accept` takes. Each is tried only once.
   size_t walk(size_t current, std::set<std::string> tried,
               const std::function<bool(const std::string&, size_t)>& accept) {
-    for (auto steps = steps_from(current, tried); !steps.empty(); steps = steps_from(current, tried)) {
-      const auto& [step, link] = steps.front();
-      tried.insert(step);
-      const size_t next = build({link}).front();
-      if (at(next).standing == Standing::possible && at(next).shipped_bytes >= at(current).shipped_bytes) {
-        at(next).standing = Standing::no_smaller;
-      }
-      if (accept(step, next)) current = next;
+    for (size_t i = 0; i < droppable_[current].size();) {
+      const std::string library = droppable_[current][i++];
+      if (!tried.insert(library).second) continue;
+      const size_t next = build({without(at(current).link, library)}).front();
+      if (at(next).standing == Standing::possible) standings_.require_smaller(next, current);
+      if (accept(library, next)) std::tie(current, i) = std::pair(next, 0);
     }
     return current;
   }
@@ -236,29 +185,33 @@ class Searcher {
     });
   }
 
-  // Returns the cases that speak against `best`.
-  std::vector<std::string> time_finalists(size_t best, unsigned most) {
+  // Returns the cases that speak against `best`. In a later round, it meets only the earlier round's pick.
+  std::vector<std::string> time_finalists(size_t best, bool first_round) {
     std::vector<size_t> finalists = {baseline};
-    if (best != baseline) finalists.push_back(best);
-    for (const size_t index : frontier_of(result_.candidates)) {
-      if (finalists.size() <= most && at(index).evidence == Evidence::probes && index != best)
-        finalists.push_back(index);
+    const auto enter = [&](size_t index) {
+      if (std::ranges::count(finalists, index) == 0) finalists.push_back(index);
+    };
+    enter(best);
+    if (!first_round) enter(&chosen() - result_.candidates.data());
+    for (const size_t index : standings_.contenders()) {
+      if (first_round && finalists.size() <= result_.goal.finalists) enter(index);
     }
-    const std::vector<GpuRun> runs = time(finalists, suite_, result_.goal.processes);
+    std::vector<GpuRun> runs = time(finalists, suite_, result_.goal.processes);
     result_.cost.suite_runs += static_cast<unsigned>(finalists.size());
-    at(baseline).evidence = Evidence::suite;
-    at(baseline).standing = Standing::meets;
     unusable_cases_ =
         suite_.cases.size() - std::ranges::count(runs.front().cases, CaseStatus::ok, &CaseResult::status);
-    std::vector<std::string> against_best;
+    for (CellResult& cell : results_.cells) cell.timings.clear();
     for (size_t i = 0; i < finalists.size(); ++i) {
       warnings_.insert(runs[i].warnings.begin(), runs[i].warnings.end());
-      if (i == 0) continue;
-      auto against = assess(at(finalists[i]), Evidence::suite, runs[i], runs.front(), result_.goal);
-      if (finalists[i] == best) against_best = std::move(against);
-      log(finalists[i]);
+      results_.cells[finalists[i]].timings = {std::move(runs[i])};
     }
-    return against_best;
+    auto against = conclude();
+    for (const auto& [index, cases] : against) log(index);
+    return against[best];
+  }
+
+  const SearchCandidate& chosen() const {
+    return *std::ranges::find(result_.candidates, result_.recommendation, &SearchCandidate::name);
   }
 
   std::vector<std::string> notes(const SearchCandidate& chosen) const {
@@ -294,29 +247,18 @@ class Searcher {
     return notes;
   }
 
-  SearchResult conclusion() const {
-    SearchResult result = result_;
-    const SearchCandidate* chosen = &result_.candidates[baseline];
-    for (const SearchCandidate& candidate : result_.candidates) {
-      const bool good =
-          result_.gpu ? candidate.standing == Standing::meets
-                      : candidate.standing == Standing::possible &&
-                            !objection(&candidate - result_.candidates.data(), {.lost_kernels = targets()});
-      if (good && candidate.shipped_bytes < chosen->shipped_bytes) chosen = &candidate;
-    }
-    for (const size_t index : frontier_of(result.candidates))
-      result.frontier.push_back(result.candidates[index].name);
-    result.recommendation = chosen->name;
-    result.saved_bytes = *result.candidates[baseline].shipped_bytes - *chosen->shipped_bytes;
-    result.notes = notes(*chosen);
-    return result;
+  std::map<size_t, std::vector<std::string>> conclude() {
+    auto against = standings_.conclude();
+    std::ranges::move(notes(chosen()), std::back_inserter(result_.notes));
+    return against;
   }
 
   const Suite& suite_;
   const SearchHooks& hooks_;
+  Results& results_;
   SearchResult result_;
+  Standings standings_{results_, result_};
   // By candidate.
-  Results built_;
   std::vector<std::vector<std::string>> droppable_;
   Suite probes_;
   // The baseline's latest run, and what has been screened against it.
@@ -332,8 +274,8 @@ class Searcher {
 
 }  // namespace
 
-SearchResult search(const SearchGoal& goal, const Suite& suite, const SearchHooks& hooks) {
-  return Searcher(goal, suite, hooks).run();
+SearchResult search(const SearchGoal& goal, const Suite& suite, Results& results, const SearchHooks& hooks) {
+  return Searcher(goal, suite, results, hooks).run();
 }
 
 }  // namespace matrix::search

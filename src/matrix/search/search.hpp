@@ -5,8 +5,9 @@
 //   2. Screen on probes, a few cheap cases: take the smallest link that passes, NVIDIA's own smaller packages
 //      among them. Then leave out one library at a time, largest first, and keep each step that passes. A
 //      screen is one process, so it only rejects.
-//   3. Time the finalists on the whole suite, taking turns with the baseline. Only this accepts. If it
-//      rejects what the probes let through, the cases that showed it become probes, and step 2 starts again.
+//   3. Time the finalists on the whole suite, taking turns with the baseline. The recommendation picks among
+//      them. If it rejects what the probes let through, the cases that showed it become probes, and step 2
+//      starts again.
 // Step 2 is greedy: it makes one run for each library rather than one for each subset.
 #pragma once
 
@@ -20,23 +21,19 @@
 
 namespace matrix::search {
 
-struct Built {
-  // Its status and reason, `size`, `coverage` and the versions in `provenance`.
-  CellResult cell;
-  // What `drop` could leave out besides, largest first: the shipped libraries that are only ever dlopened.
-  std::vector<std::string> droppable;
-};
-
 // The world outside the search.
 struct SearchHooks {
-  std::function<std::vector<Built>(const std::vector<LinkProfile>&)> build;
+  // Adds a cell for each profile to the results, named by candidate_name(). Returns what `drop` could leave
+  // out of each besides, largest first: the shipped libraries that are only ever dlopened.
+  std::function<std::vector<std::vector<std::string>>(const std::vector<LinkProfile>&)> build;
   // One run, not yet judged, for each of these built profiles. Empty where there is no GPU.
   std::function<std::vector<GpuRun>(const std::vector<LinkProfile>&, const Suite&, unsigned processes)> time;
   // Gets what is known so far, before each long run. May be empty.
   std::function<void(const SearchResult&)> save;
 };
 
-// Throws EnvironmentError if the baseline cannot be built or run.
-SearchResult search(const SearchGoal& goal, const Suite& suite, const SearchHooks& hooks);
+// Throws EnvironmentError if the baseline cannot be built or run. The results end with the timings of the
+// last round, since only runs that took turns may be compared.
+SearchResult search(const SearchGoal& goal, const Suite& suite, Results& results, const SearchHooks& hooks);
 
 }  // namespace matrix::search

@@ -3,15 +3,16 @@
 #include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
-#include "check/cell_index.hpp"
 #include "core/binary/host/elf.hpp"
 #include "core/gpu/arch.hpp"
 #include "core/gpu/nvidia_libraries.hpp"
 #include "core/system/mapped_file.hpp"
 #include "matrix/bench/bench.hpp"
+#include "matrix/judge/cell_index.hpp"
 #include "matrix/pipeline/timing.hpp"
+#include "matrix/search/proposals.hpp"
 #include "matrix/search/search_project.hpp"
-#include "matrix/search/search_ranking.hpp"
+#include "matrix/search/standings.hpp"
 
 namespace matrix::search {
 namespace {
@@ -79,7 +80,7 @@ class Candidates {
   Candidates(plan::MatrixFile matrix, Axes axes, const pipeline::PlanOptions& options, Store& store)
       : matrix_(std::move(matrix)), axes_(std::move(axes)), options_(options), store_(store) {}
 
-  std::vector<Built> build(const std::vector<LinkProfile>& links) {
+  std::vector<std::vector<std::string>> build(const std::vector<LinkProfile>& links) {
     pipeline::Plan plan{matrix_};
     for (const auto& link : links) plan.cells.push_back({candidate_name(link), axes_, link});
     pipeline::Build build = pipeline::build_plan(std::move(plan), options_, store_);
@@ -87,14 +88,11 @@ class Candidates {
     // So that a missing engine is looked for, and reported, once.
     if (backend_ && backend_->name() == "host") matrix_.backend = plan::BackendChoice::host;
     add_to_report(build);
-    std::vector<Built> built;
-    for (CellResult& result : build.results.cells) {
-      const auto cell = build.built.find(result.id);
-      built.push_back({std::move(result)});
-      if (cell == build.built.end()) continue;
-      built.back().droppable = droppable_from(cell->second);
-    }
-    return built;
+    std::vector<std::vector<std::string>> droppable;
+    for (const CellResult& cell : build.results.cells)
+      droppable.push_back(build.built.contains(cell.id) ? droppable_from(build.built.at(cell.id))
+                                                        : std::vector<std::string>());
+    return droppable;
   }
 
   std::vector<GpuRun> time(const std::vector<LinkProfile>& links, const Suite& suite,
@@ -111,20 +109,10 @@ class Candidates {
     return runs;
   }
 
-  void note_round(const std::vector<LinkProfile>& links, const std::vector<GpuRun>& runs) {
-    auto& round = rounds_.emplace_back();
-    for (size_t index = 0; index < links.size(); ++index) round[candidate_name(links[index])] = runs[index];
-  }
+  Results& results() { return report_.results; }
 
-  // Only runs that took turns may be compared, and each round times the baseline anew. So the report has one
-  // round: the latest with the recommendation in it.
-  const pipeline::Build& report(const Suite& suite, const std::string& recommendation) {
-    const auto round = std::find_if(rounds_.rbegin(), rounds_.rend(),
-                                    [&](const auto& runs) { return runs.contains(recommendation); });
-    for (CellResult& cell : report_.results.cells) {
-      if (round != rounds_.rend() && round->contains(cell.id)) cell.timings = {round->at(cell.id)};
-    }
-    check::compare_sizes(report_.results);
+  const pipeline::Build& report(const Suite& suite) {
+    judge::compare_sizes(report_.results);
     pipeline::mark_not_timed(report_.results,
                              "the search did not run the whole suite on it beside the recommendation");
     pipeline::judge_build(report_, suite);
@@ -154,8 +142,6 @@ class Candidates {
   Store& store_;
   std::shared_ptr<const Backend> backend_;
   pipeline::Build report_;
-  // The runs of the whole suite, by candidate.
-  std::vector<std::map<std::string, GpuRun>> rounds_;
 };
 
 }  // namespace
@@ -168,8 +154,9 @@ SearchResult search_matrix(SearchRequest request, Store& store) {
   const std::optional<workload::GpuDevice> device = choose_gpu(request.goal, plan.matrix);
   plan.matrix.gpus = request.goal.gpus;
   if (request.out) fs::create_directories(*request.out);
-  const recommend::Limits limits{.slowdown = request.goal.max_slowdown,
-                                 .case_slowdown = request.goal.max_case_slowdown};
+  const recommend::Goal limits = goal_of(request.goal);
+  // The goal is the search's own.
+  plan.matrix.size_budget.reset();
   if (plan.matrix.project) {
     const ProjectSearch found = search_project(std::move(plan), request.plan, request.goal, device, store);
     if (request.out) {
@@ -187,15 +174,12 @@ SearchResult search_matrix(SearchRequest request, Store& store) {
                         }};
   if (device) {
     hooks.time = [&](const auto& links, const Suite& cases, unsigned processes) {
-      std::vector<GpuRun> runs = candidates.time(links, cases, *device, processes);
-      if (&cases == &suite) candidates.note_round(links, runs);
-      return runs;
+      return candidates.time(links, cases, *device, processes);
     };
   }
-  SearchResult result = search(request.goal, suite, hooks);
+  SearchResult result = search(request.goal, suite, candidates.results(), hooks);
   hooks.save(result);
-  if (request.out)
-    pipeline::write_outputs(candidates.report(suite, result.recommendation), *request.out, limits);
+  if (request.out) pipeline::write_outputs(candidates.report(suite), *request.out, limits);
   return result;
 }
 

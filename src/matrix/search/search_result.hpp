@@ -16,6 +16,8 @@ struct SearchGoal {
   unsigned processes = 5;
   // How many candidates get a run of the whole suite in one round.
   unsigned finalists = 4;
+  // Present if `relink` was tried.
+  std::optional<bool> modify_nvidia_libraries;
 };
 
 // How much is known of a candidate: its contents, a screening run, or a run of the whole suite.

@@ -3,18 +3,13 @@
 
 #include <optional>
 
+#include "check/code/kernel_losses.hpp"
 #include "core/binary/packages/package.hpp"
 #include "core/results/problem.hpp"
 #include "package/limits/package_limits.hpp"
 #include "package/loading/driver_needs.hpp"
 
 namespace matrix::package {
-
-// What a GPU of a lost kernel's SM still finds in the candidate: a Reach, as this document spells it.
-enum class Fallback { nothing, ptx, other_cubin };
-constexpr auto enum_names(Fallback /*unused*/) {
-  return std::array{"nothing", "ptx", "other-cubin"};
-}
 
 struct ChangedKernel {
   // "sm_80", or "compute_80" for a kernel that is there only as PTX.
@@ -25,11 +20,13 @@ struct ChangedKernel {
   std::string family;
   uint64_t bytes = 0;
   // Empty for a kernel that was gained.
-  std::optional<Fallback> fallback;
+  std::optional<check::Fallback> fallback;
+  // The files that had it, or for one that was gained, that have it.
+  std::vector<std::string> files;
 };
 
-// Distinct kernels. reference - lost - allowed + gained = candidate, unless GPUs narrow the comparison or a
-// renamed kernel changes its form.
+// Distinct kernels. reference - lost - allowed + gained = candidate, unless GPUs narrow the comparison, a
+// renamed kernel changes its form, or only one of several files lost a kernel.
 struct SmChange {
   std::string sm;
   uint64_t reference = 0;
@@ -120,19 +117,8 @@ struct Diff {
   std::vector<AcceptedFinding> accepted_findings;
 };
 
-struct DiffOptions {
-  // Compares only the code that the driver would load on these GPUs.
-  std::vector<Arch> gpus;
-  std::vector<AllowRule> allowed;
-  std::optional<uint64_t> size_budget;
-  std::optional<Version> driver;
-  std::vector<AcceptRule> accept;
-  // What decide::check_release() found.
-  std::vector<Problem> over_limits;
-};
-
 // A package with an unreadable binary is an InputError: the answer could be wrong either way.
 Diff diff_packages(const binary::Package& reference, const binary::Package& candidate,
-                   const DiffOptions& options);
+                   const check::Limits& limits);
 
 }  // namespace matrix::package

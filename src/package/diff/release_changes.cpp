@@ -10,23 +10,17 @@
 namespace matrix::package {
 namespace {
 
-std::vector<ChangedFile> binaries_only_in(const binary::Package& package, const binary::Package& other) {
-  std::set<std::string> others;
-  for (const auto& file : other.binaries) others.insert(release_free_path(file.name));
-  std::vector<ChangedFile> files;
-  for (const auto& file : package.binaries) {
-    if (!others.contains(release_free_path(file.name)))
-      files.push_back({file.name, file.bytes, file.has_kernels()});
-  }
-  return files;
-}
-
 // Two inputs with no binary in common, such as an archive and what was linked from it, are no two releases.
-void compare_files(const binary::Package& reference, const binary::Package& candidate, Diff& diff) {
-  auto removed = binaries_only_in(reference, candidate);
-  if (removed.size() == reference.binaries.size() && !candidate.binaries.empty()) return;
+void compare_files(const check::Subject& reference, const check::Subject& candidate, Diff& diff) {
+  std::vector<ChangedFile> removed;
+  std::vector<ChangedFile> added;
+  for (const auto& [old, file] : check::pair_files(reference, candidate)) {
+    if (file == nullptr) removed.push_back({old->name, old->bytes, !old->code.empty()});
+    if (old == nullptr) added.push_back({file->name, file->bytes, !file->code.empty()});
+  }
+  if (removed.size() == reference.files.size() && !candidate.files.empty()) return;
   diff.removed_files = std::move(removed);
-  diff.added_files = binaries_only_in(candidate, reference);
+  diff.added_files = std::move(added);
   Problem finding{
       .kind = "library-removed",
       .cause = "The reference has them, and the candidate has no file of the same path.",
@@ -40,26 +34,35 @@ void compare_files(const binary::Package& reference, const binary::Package& cand
   diff.findings.push_back(std::move(finding));
 }
 
-void compare_drivers(const binary::Package& reference, const binary::Package& candidate,
-                     const DiffOptions& options, Diff& diff) {
-  for (const Arch gpu : gpus_to_show({&reference, &candidate}, options.gpus)) {
-    const auto& [before, after] =
-        diff.drivers.emplace_back(DriverChange{driver_row(reference, gpu), driver_row(candidate, gpu)});
-    // With a driver to meet, driver-too-old is the judge. With no GPU named, the table tells.
-    if (options.gpus.empty() || before.least_driver.empty() ||
-        Version::of(after.least_driver) <= Version::of(before.least_driver))
-      continue;
+void compare_drivers(const Release& reference, const Release& candidate, const check::Limits& limits,
+                     Diff& diff) {
+  // GPUs whose need rose to the same driver, for the same file, make one finding.
+  std::map<std::pair<std::string, std::string>, std::vector<DriverChange>> raised;
+  for (const Arch gpu : gpus_to_show({&reference.package, &candidate.package}, limits.gpus)) {
+    const DriverChange& change =
+        diff.drivers.emplace_back(DriverChange{driver_row(reference.package, reference.subject, gpu),
+                                               driver_row(candidate.package, candidate.subject, gpu)});
+    const auto& [before, after] = change;
+    if (!before.least_driver.empty() && Version::of(after.least_driver) > Version::of(before.least_driver))
+      raised[{after.least_driver, after.file}].push_back(change);
+  }
+  for (const auto& [need, changes] : raised) {
+    const auto& [before, after] = changes.front();
+    std::vector<std::string> gpus;
+    for (const DriverChange& each : changes) gpus.push_back(each.candidate.gpu);
     diff.findings.push_back(
         {.kind = "driver-raised",
-         .severity = options.driver ? Severity::note : Severity::error,
-         .summary = fmt::format("{} now needs driver {} ({}), where {} did ({})", gpu_label(after.gpu),
-                                after.least_driver, after.reason, before.least_driver, before.reason),
+         // With a driver to meet, driver-too-old is the judge.
+         .severity = limits.driver ? Severity::note : Severity::error,
+         .summary = fmt::format("{} now {} driver {} ({}), where {} did ({})", listed(gpu_labels(gpus)),
+                                gpus.size() == 1 ? "needs" : "need", after.least_driver, after.reason,
+                                before.least_driver, before.reason),
          .cause = fmt::format("Older drivers cannot load the code of {}.", after.file),
-         .remedy = "Ship cubins for this GPU, build with the earlier CUDA, or name the oldest driver that "
-                   "you support "
-                   "with --driver.",
+         .remedy =
+             "Ship cubins for this GPU, build with the earlier CUDA, or name the oldest driver that you "
+             "support with --driver.",
          .files = {after.file},
-         .subject = after.gpu});
+         .subject = joined(gpus, " ")});
   }
 }
 
@@ -80,43 +83,52 @@ void find_not_compared(const binary::Package& package, const DiffSide& side, Dif
   diff.findings.push_back(std::move(finding));
 }
 
-// The reference had it too if it had the same kind, as gravely, for the same subjects and at least these
-// files.
+// A finding is inherited if the reference had it for the same subjects, files and items, and it has got no
+// worse.
 bool is_inherited(const Problem& finding, const std::vector<Problem>& earlier, bool same_files) {
   const auto parts = [&](const Problem& problem) {
     std::set<std::string> found;
     for (const auto& word : split(problem.subject.value_or(""), ' ')) found.insert(word);
     for (const auto& file : problem.files) found.insert(same_files ? "" : release_free_path(file));
+    if (problem.items) found.insert(problem.items->begin(), problem.items->end());
     return found;
   };
   return std::ranges::any_of(earlier, [&](const Problem& other) {
-    return other.kind == finding.kind && other.severity >= finding.severity &&
+    return other.kind == finding.kind && other.severity >= finding.severity && other.bytes >= finding.bytes &&
            std::ranges::includes(parts(other), parts(finding));
   });
 }
 
 }  // namespace
 
-void add_release_changes(const binary::Package& reference, const binary::Package& candidate,
-                         const DiffOptions& options, Diff& diff) {
-  diff.findings = options.over_limits;
+void add_release_changes(const Release& reference, const Release& candidate, const check::Limits& limits,
+                         Diff& diff) {
+  diff.findings =
+      check::problems_in(check::check(candidate.subject, reference.subject,
+                                      {.gpus = limits.gpus, .dropped_gpus = true, .growth = limits.growth}));
   for (Problem& finding : diff.findings) {
-    // An allow-list that accepts every loss has accepted the GPUs that go with them.
-    if (finding.kind == "gpu-dropped" && diff.lost == 0)
-      finding.severity = diff.allowed > 0 ? Severity::note : Severity::warning;
+    if (finding.kind == "grew") {
+      finding.summary.insert(0, "the upload grew: ");
+      finding.cause = "The tables by library and by cause say where.";
+      finding.remedy = "`matrix inspect --savings` says what each cut would save.";
+    } else {
+      // An allow-list that accepts every loss has accepted the GPUs that go with them.
+      finding.severity = diff.lost == 0 && diff.allowed > 0 ? Severity::note : Severity::error;
+    }
   }
-  compare_drivers(reference, candidate, options, diff);
-  compare_files(reference, candidate, diff);
-  find_not_compared(reference, diff.reference, diff);
-  find_not_compared(candidate, diff.candidate, diff);
-  std::ranges::move(check_package(candidate, options.gpus, options.driver, options.size_budget),
+  compare_drivers(reference, candidate, limits, diff);
+  compare_files(reference.subject, candidate.subject, diff);
+  find_not_compared(reference.package, diff.reference, diff);
+  find_not_compared(candidate.package, diff.candidate, diff);
+  std::ranges::move(check_package(candidate.package, candidate.subject, limits),
                     std::back_inserter(diff.findings));
   std::ranges::stable_sort(diff.findings, std::greater(), &Problem::severity);
-  diff.accepted_findings = take_accepted(diff.findings, options.accept);
+  diff.accepted_findings = take_accepted(diff.findings, limits.accept);
 
   // The budget and the driver are limits, which hold whatever the reference did.
-  const std::vector<Problem> earlier = check_package(reference, options.gpus, std::nullopt, std::nullopt);
-  const bool one_file_each = reference.binaries.size() == 1 && candidate.binaries.size() == 1;
+  const std::vector<Problem> earlier =
+      check_package(reference.package, reference.subject, {.gpus = limits.gpus});
+  const bool one_file_each = reference.subject.files.size() == 1 && candidate.subject.files.size() == 1;
   for (const Problem& finding : diff.findings)
     (is_inherited(finding, earlier, one_file_each) ? diff.inherited_findings : diff.new_findings)
         .push_back(finding);

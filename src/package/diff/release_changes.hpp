@@ -5,8 +5,13 @@
 
 namespace matrix::package {
 
-// Fills in those parts of a diff whose kernels are compared already, and its verdict.
-void add_release_changes(const binary::Package& reference, const binary::Package& candidate,
-                         const DiffOptions& options, Diff& diff);
+struct Release {
+  const binary::Package& package;
+  const check::Subject& subject;
+};
+
+// Adds those parts and the verdict to a diff whose kernels are compared already.
+void add_release_changes(const Release& reference, const Release& candidate, const check::Limits& limits,
+                         Diff& diff);
 
 }  // namespace matrix::package

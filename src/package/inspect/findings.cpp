@@ -18,13 +18,6 @@ namespace {
 
 using Findings = std::vector<Problem>;
 
-std::string some_of(const std::vector<std::string>& names) {
-  constexpr size_t most = 3;
-  if (names.size() <= most + 1) return fmt::format("{}", fmt::join(names, ", "));
-  return fmt::format("{} and {} more", fmt::join(names.begin(), names.begin() + most, ", "),
-                     names.size() - most);
-}
-
 Problem describe_copies(const SharedCode& shared) {
   Problem finding{.kind = shared.whole ? "duplicate-copy" : "partial-copy", .bytes = shared.wasted_bytes};
   std::map<std::string, size_t> holders_by_vendor;
@@ -36,7 +29,7 @@ Problem describe_copies(const SharedCode& shared) {
     for (const auto& [vendor, code] : file->host.vendors) ++holders_by_vendor[vendor];
   }
   finding.summary = fmt::format("{} of GPU code is shipped again: {} {}", format_bytes(shared.wasted_bytes),
-                                some_of(finding.files), shared.whole ? "hold the same code" : "overlap");
+                                listed(finding.files), shared.whole ? "hold the same code" : "overlap");
   std::vector<std::string> vendors;
   for (const auto& [vendor, holders] : holders_by_vendor) {
     if (holders > 1) vendors.push_back(vendor);
@@ -89,7 +82,8 @@ void find_reach_limit(const binary::Inventory& file, Findings& findings) {
            "32-bit relocations reach 2 GiB. Past that, the link fails with \"relocation truncated to fit\".",
        .remedy = "Drop architectures, compress the fatbins, split the library, or link NVIDIA's libraries "
                  "dynamically. A linker script that places .nv_fatbin last also buys room.",
-       .files = {file.name}});
+       .files = {file.name},
+       .bytes = span - limit / 100 * 85});
 }
 
 void find_mixed_versions(const Environment& environment, const std::string& vendor, Findings& findings) {
@@ -109,10 +103,12 @@ void find_mixed_versions(const Environment& environment, const std::string& vend
   Problem finding{.kind = "mixed-versions",
                   .severity = Severity::error,
                   .cause = "Its parts call each other through interfaces that change with every release.",
-                  .remedy = fmt::format("Take every {} file from one package.", vendor)};
+                  .remedy = fmt::format("Take every {} file from one package.", vendor),
+                  .items = std::vector<std::string>()};
   std::vector<std::string> versions;
   for (const auto& [version, files] : files_by_version) {
-    versions.push_back(fmt::format("{} ({})", version.text(), some_of(files)));
+    versions.push_back(fmt::format("{} ({})", version.text(), listed(files)));
+    finding.items->push_back(version.text());
     finding.files.insert(finding.files.end(), files.begin(), files.end());
   }
   finding.summary = fmt::format("{} is there in several versions: {}", vendor, fmt::join(versions, "; "));
@@ -138,48 +134,6 @@ void find_missing_heuristic(const binary::Package& package, Findings& findings) 
                 "are several times slower and one computes wrong values.",
        .remedy = "Ship libcudnn_heuristic, or check and time your own workload without it on each GPU.",
        .files = engines});
-}
-
-// Nothing for a file with no kernels, or one whose code for this GPU may be among what could not be decoded.
-std::optional<Reach> best_reach(const binary::Inventory& file, Arch gpu) {
-  bool unsure = false;
-  file.for_each_image([&](const binary::ObjectInventory& /*object*/, const binary::CodeImage& image) {
-    unsure |= !image.error.empty() &&
-              (image.kind == CodeKind::unknown || code_runs_on(image.kind, image.arch, gpu));
-  });
-  const std::set<CodeForm> forms = file.kernel_forms();
-  return unsure || forms.empty() ? std::nullopt : std::optional(reach_of(forms, gpu));
-}
-
-void find_unserved(const binary::Package& package, Arch gpu, Findings& findings) {
-  std::map<std::optional<Reach>, std::vector<std::string>> files;
-  for (const binary::Inventory* file : files_for(package, gpu))
-    files[best_reach(*file, gpu)].push_back(file->name);
-  const std::string remedy = fmt::format(
-      "Compile with -gencode arch=compute{0},code=sm{0} and keep {1} when pruning. For NVIDIA's "
-      "libraries, take a version that supports it.",
-      gpu.name().substr(2), gpu.name());
-  if (const auto& none = files[Reach::none]; !none.empty()) {
-    findings.push_back({.kind = "no-code-for-gpu",
-                        .severity = Severity::error,
-                        .summary = fmt::format("no code for {} in {}", gpu_label(gpu), some_of(none)),
-                        .cause =
-                            "No cubin there runs on this GPU, and no PTX can be compiled for it. Launches "
-                            "fail with \"no kernel image is available\".",
-                        .remedy = remedy,
-                        .files = none,
-                        .subject = gpu.name()});
-  }
-  if (const auto& jit = files[Reach::jit]; !jit.empty()) {
-    findings.push_back(
-        {.kind = "ptx-only-for-gpu",
-         .summary = fmt::format("only PTX for {} in {}", gpu_label(gpu), some_of(jit)),
-         .cause = "No cubin there runs on this GPU. The driver compiles the PTX at first use, which "
-                  "can take minutes, and kernels that have no PTX cannot run.",
-         .remedy = remedy,
-         .files = jit,
-         .subject = gpu.name()});
-  }
 }
 
 // A T4 runs sm_70 cubins, but NVIDIA's libraries pick their assembled kernels by the GPU's model. Those bear
@@ -254,33 +208,9 @@ void find_workloads(const binary::Package& package, Findings& findings) {
   }
 }
 
-Problem over_budget(const binary::Package& package, uint64_t budget) {
-  Problem finding{.kind = "over-budget",
-                  .severity = Severity::error,
-                  .summary = fmt::format("{} is {} over the budget of {}", format_bytes(package.stored_bytes),
-                                         format_bytes(package.stored_bytes - budget), format_bytes(budget)),
-                  .cause = "The package holds no binary: its other files are too large.",
-                  .remedy =
-                      "Drop architectures, compress the fatbins (nvcc --compress-mode=size), or leave out "
-                      "libraries that are never loaded.",
-                  .bytes = package.stored_bytes - budget};
-  if (package.binaries.empty()) return finding;
-  const binary::Inventory& largest =
-      *std::ranges::max_element(package.binaries, {}, &binary::Inventory::bytes);
-  uint64_t gpu_bytes = 0;
-  largest.for_each_image([&](const binary::ObjectInventory& /*object*/, const binary::CodeImage& image) {
-    gpu_bytes += image.bytes;
-  });
-  finding.cause = fmt::format("The largest binary is {}: {}, of which {} is GPU code.", largest.name,
-                              format_bytes(largest.bytes), format_bytes(gpu_bytes));
-  finding.files = {largest.name};
-  return finding;
-}
-
 }  // namespace
 
-Findings find_faults(const binary::Package& package, const std::vector<Arch>& gpus,
-                     std::optional<uint64_t> size_budget) {
+Findings find_faults(const binary::Package& package) {
   Findings findings;
   for (const auto& file : package.unreadable) {
     findings.push_back({.kind = "unreadable-file",
@@ -300,7 +230,6 @@ Findings find_faults(const binary::Package& package, const std::vector<Arch>& gp
          .remedy = "Unpack it and inspect that, or accept this if it holds no GPU code.",
          .files = {file.name}});
   }
-  for (const Arch gpu : std::set(gpus.begin(), gpus.end())) find_unserved(package, gpu, findings);
   for (const Environment& environment : environments_of(package)) {
     for (const NvidiaLibrary& library : library_table().libraries) {
       if (!library.version.functions.empty()) find_mixed_versions(environment, library.title, findings);
@@ -308,8 +237,6 @@ Findings find_faults(const binary::Package& package, const std::vector<Arch>& gp
   }
   find_missing_heuristic(package, findings);
   find_workloads(package, findings);
-  if (size_budget && package.stored_bytes > *size_budget)
-    findings.push_back(over_budget(package, *size_budget));
   for (const auto& shared : find_shared_code(package.binaries)) findings.push_back(describe_copies(shared));
   for (const auto& file : package.binaries) {
     find_exports(file, findings);
@@ -321,28 +248,33 @@ Findings find_faults(const binary::Package& package, const std::vector<Arch>& gp
   return findings;
 }
 
-Findings check_package(const binary::Package& package, const std::vector<Arch>& gpus,
-                       const std::optional<Version>& driver, std::optional<uint64_t> size_budget) {
-  Findings findings = find_faults(package, gpus, size_budget);
-  if (driver) std::ranges::move(find_driver_faults(package, gpus, *driver), std::back_inserter(findings));
-  std::ranges::move(find_loader_faults(package), std::back_inserter(findings));
-  if (std::ranges::count(gpus, Arch{75}) > 0) {
+Findings find_excesses(const check::Subject& subject, const check::Limits& limits) {
+  return check::problems_in(
+      check::check(subject, {.gpus = limits.gpus, .serves_gpus = true, .size_budget = limits.size_budget}));
+}
+
+Findings check_package(const binary::Package& package, const check::Subject& subject,
+                       const check::Limits& limits) {
+  Findings findings = find_excesses(subject, limits);
+  const auto add = [&](Findings more) { std::ranges::move(more, std::back_inserter(findings)); };
+  add(find_faults(package));
+  if (limits.driver) add(find_driver_faults(package, subject, limits.gpus, *limits.driver));
+  add(find_loader_faults(package));
+  if (std::ranges::count(limits.gpus, Arch{75}) > 0) {
     for (const auto& file : package.binaries) find_inherited_only(file, findings);
   }
   std::ranges::stable_sort(findings, std::greater(), &Problem::severity);
   return findings;
 }
 
-Findings find_faults(const std::vector<ShippedPath>& shipped, const std::vector<Arch>& gpus,
-                     std::optional<uint64_t> size_budget) {
+Findings find_faults(const std::vector<ShippedPath>& shipped) {
   binary::Package package;
   for (const auto& path : shipped) {
-    package.stored_bytes += std::filesystem::file_size(path.file);
     if (!binary::is_binary_file(path.file)) continue;
     package.binaries.push_back(binary::read_inventory(path.file, binary::Depth::survey));
     package.binaries.back().name = path.name;
   }
-  return find_faults(package, gpus, size_budget);
+  return find_faults(package);
 }
 
 }  // namespace matrix::package

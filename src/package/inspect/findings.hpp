@@ -1,26 +1,24 @@
 // The packaging faults that need no GPU to find. docs/inspect.md lists them.
 #pragma once
 
-#include <optional>
 #include <vector>
 
+#include "check/check.hpp"
 #include "core/binary/packages/package.hpp"
 #include "core/results/built_cell.hpp"
-#include "core/results/problem.hpp"
-#include "core/text/version.hpp"
 
 namespace matrix::package {
 
-// The gravest first. With no `gpus`, no GPU is checked. The budget is for Package::stored_bytes.
-std::vector<Problem> find_faults(const binary::Package& package, const std::vector<Arch>& gpus,
-                                 std::optional<uint64_t> size_budget);
+// The faults that hold whatever the limits are, the gravest first.
+std::vector<Problem> find_faults(const binary::Package& package);
+// The same for a built cell's files. It reads little more than their headers.
+std::vector<Problem> find_faults(const std::vector<ShippedPath>& shipped);
 
-// With what takes a package's every kernel and file to find: whether it will load.
-std::vector<Problem> check_package(const binary::Package& package, const std::vector<Arch>& gpus,
-                                   const std::optional<Version>& driver, std::optional<uint64_t> size_budget);
+// What is over the size budget, and the GPUs that are not served.
+std::vector<Problem> find_excesses(const check::Subject& subject, const check::Limits& limits);
 
-// For a built cell. Reads little more than headers, and the budget is for the files' raw bytes.
-std::vector<Problem> find_faults(const std::vector<ShippedPath>& shipped, const std::vector<Arch>& gpus,
-                                 std::optional<uint64_t> size_budget);
+// Both of those, and whether the package will load.
+std::vector<Problem> check_package(const binary::Package& package, const check::Subject& subject,
+                                   const check::Limits& limits);
 
 }  // namespace matrix::package

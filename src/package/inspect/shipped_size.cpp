@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "core/binary/inventory.hpp"
+#include "core/binary/kernel_groups.hpp"
 #include "core/system/hash.hpp"
 #include "core/system/mapped_file.hpp"
 #include "core/system/parallel.hpp"
@@ -39,33 +40,30 @@ uint64_t remembered_deflated_size(binary::Bytes block) {
   return sizes[key] = size;
 }
 
-// An image that could not be decoded may hold the only kernels of its form.
-std::optional<std::vector<std::string>> code_of(const binary::Inventory& inventory) {
-  const std::set<CodeForm> forms = inventory.kernel_forms();
-  bool known = true;
-  inventory.for_each_image([&](const binary::ObjectInventory& /*object*/, const binary::CodeImage& image) {
-    known = known && (image.error.empty() || forms.contains({image.kind, image.arch}));
-  });
-  if (!known) return std::nullopt;
-  std::vector<std::string> names;
-  for (const CodeForm& form : forms) names.push_back(form.name());
-  return names;
-}
-
 }  // namespace
 
-ShippedFile measure_file(const ShippedPath& shipped) {
+ShippedFile measure_file(const ShippedPath& shipped, KernelLists* kernel_names) {
   ShippedFile file{.name = shipped.name, .library = shipped.library, .sha256 = sha256_of_file(shipped.file)};
+  if (kernel_names != nullptr) file.kernel_groups.emplace();
   if (!binary::is_binary_file(shipped.file)) {
     file.bytes = std::filesystem::file_size(shipped.file);
     file.bytes_by_section["[not a binary]"] = file.bytes_by_sm["host"] = file.bytes;
     file.code.emplace();
     return file;
   }
-  const binary::Inventory inventory = binary::read_inventory(shipped.file, binary::Depth::survey);
+  const binary::Inventory inventory = binary::read_inventory(
+      shipped.file, kernel_names != nullptr ? binary::Depth::kernels : binary::Depth::survey);
   file.bytes = inventory.bytes;
   file.bytes_by_section = inventory.bytes_by_section();
-  file.code = code_of(inventory);
+  if (!inventory.has_unread_forms()) {
+    file.code.emplace();
+    for (const CodeForm& form : inventory.kernel_forms()) file.code->push_back(form.name());
+  }
+  if (kernel_names != nullptr && inventory.host.part_of.empty()) {
+    file.kernel_groups = binary::kernel_groups(inventory, kernel_names);
+  } else {
+    file.kernel_groups.reset();
+  }
   uint64_t host_bytes = inventory.bytes;
   inventory.for_each_image([&](const binary::ObjectInventory& /*object*/, const binary::CodeImage& image) {
     file.bytes_by_sm[image.sm_name()] += image.bytes;

@@ -8,8 +8,9 @@
 
 namespace matrix::package {
 
-// All but deflated_bytes. It unpacks only enough to find a kernel in each form.
-ShippedFile measure_file(const ShippedPath& shipped);
+// Measures all but deflated_bytes. For a project's own file, `kernel_names` gets the names of its kernels.
+// Any other file is unpacked only far enough to find a kernel in each form.
+ShippedFile measure_file(const ShippedPath& shipped, KernelLists* kernel_names = nullptr);
 
 // What the file takes in a wheel, within 1% of zlib at level 6. Every byte is deflated, but blocks that this
 // process has met before cost almost nothing. The same on any number of cores, and in any order of calls.

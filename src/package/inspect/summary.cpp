@@ -8,6 +8,7 @@
 #include "core/text/strings.hpp"
 #include "core/text/units.hpp"
 #include "package/inspect/findings.hpp"
+#include "package/inspect/package_subject.hpp"
 
 namespace matrix::package {
 namespace {
@@ -207,7 +208,7 @@ std::vector<ListedKernel> list_kernels(const binary::KernelTable& table,
       forms.insert({form.kind, form.arch});
     }
     listed.forms = names_in_order(forms);
-    for (const Arch gpu : options.gpus) listed.runs[gpu.name()] = kernel.reach(gpu);
+    for (const Arch gpu : options.limits.gpus) listed.runs[gpu.name()] = kernel.reach(gpu);
     list[index] = std::move(listed);
   });
   std::erase_if(list, [](const ListedKernel& kernel) { return kernel.forms.empty(); });
@@ -241,18 +242,19 @@ void summarise_kernels(const binary::Package& package, const SummaryOptions& opt
   parallel_for(families.size(),
                [&](size_t index) { families[index] = binary::kernel_family(table.kernels()[index].name); });
   summary.by_family = by_family(table, families, host_bytes, package);
-  for (const Arch gpu : options.gpus) summary.gpus.push_back(summarise_gpu(table, gpu));
+  for (const Arch gpu : options.limits.gpus) summary.gpus.push_back(summarise_gpu(table, gpu));
   if (options.list_kernels) summary.kernel_list = list_kernels(table, families, options);
 }
 
 void summarise_images(const binary::Package& package, const SummaryOptions& options, uint64_t host_bytes,
                       Summary& summary) {
-  summary.findings = check_package(package, options.gpus, options.driver, options.size_budget);
+  const check::Subject subject = subject_of(package);
+  summary.findings = check_package(package, subject, options.limits);
   note_relocatable_kernels(package, summary.notes);
   break_down_images(package, host_bytes, summary);
   summary.by_member = by_member(package);
-  for (const Arch gpu : gpus_to_show({&package}, options.gpus))
-    summary.drivers.push_back(driver_row(package, gpu));
+  for (const Arch gpu : gpus_to_show({&package}, options.limits.gpus))
+    summary.drivers.push_back(driver_row(package, subject, gpu));
   summary.run_time_kernels = run_time_kernels(package);
   summary.by_package = by_package(package);
   summary.layers = package.layers;
@@ -292,7 +294,7 @@ Summary summarise(const binary::Package& package, const SummaryOptions& options)
   const std::array parts = {summarise_kernels, summarise_images};
   parallel_for(parts.size(), [&](size_t index) { parts[index](package, options, host_bytes, summary); });
   if (options.savings) summary.savings = find_savings(package);
-  summary.accepted_findings = take_accepted(summary.findings, options.accept);
+  summary.accepted_findings = take_accepted(summary.findings, options.limits.accept);
   note_limits(package, host_bytes, summary);
   return summary;
 }

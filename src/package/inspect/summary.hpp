@@ -113,14 +113,11 @@ struct Summary {
 };
 
 struct SummaryOptions {
-  std::vector<Arch> gpus;
-  std::optional<uint64_t> size_budget;
+  check::Limits limits;
   bool list_kernels = false;
   // Narrows the list to kernels whose name, symbol or family matches any of these, in any letter case. A
   // pattern may match anywhere, and may hold `*` and `?`.
   std::vector<std::string> filters;
-  std::optional<Version> driver;
-  std::vector<AcceptRule> accept;
   // Takes a package that was read with Weighing::on.
   bool savings = false;
 };

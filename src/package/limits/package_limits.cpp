@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include <fmt/ranges.h>
-
+#include "check/acceptance.hpp"
+#include "check/code/allow_list.hpp"
 #include "core/binary/device/drivers.hpp"
 #include "core/system/files.hpp"
 #include "core/text/strings.hpp"
@@ -56,47 +56,26 @@ std::vector<Arch> read_gpu_list(const std::optional<YamlNode>& node) {
   return gpus;
 }
 
-void read_accept_rule(const YamlNode& node, const std::string& file_name, PackageLimits& limits) {
+void read_accept_rule(const YamlNode& node, const std::string& file_name, check::Limits& limits) {
   node.allow_keys({"finding", "file", "gpu", "kernels", "reason"});
   const std::string reason = node.at("reason").text();
   if (trim(reason).empty()) node.at("reason").fail("say why this is accepted");
   if (const auto kernels = node.find("kernels")) {
     node.allow_keys({"kernels", "reason"});
     for (const auto& line : kernels->items()) {
-      for (AllowRule rule :
-           line.parse([](const std::string& text) { return parse_allow_list(text, "kernels"); })) {
-        rule.origin = fmt::format("{}: {}", file_name, line.text());
-        limits.allowed.push_back(std::move(rule));
+      for (Acceptance& rule :
+           line.parse([](const std::string& text) { return check::parse_allow_list(text, "kernels"); })) {
+        rule.reason = fmt::format("{}: {}", file_name, line.text());
+        limits.accept.push_back(std::move(rule));
       }
     }
     return;
   }
-  const auto files = node.find("file");
-  limits.accept.push_back({node.at("finding").parse(parse_finding_kind),
-                           files ? files->texts() : std::vector<std::string>(),
-                           read_gpu_list(node.find("gpu")), reason});
-}
-
-bool rule_covers(const AcceptRule& rule, const Problem& finding, const std::string& file) {
-  const auto fits = [&](const std::string& pattern) {
-    return matches_glob(pattern, file) || matches_glob("*/" + pattern, file);
-  };
-  return rule.finding == finding.kind &&
-         (rule.gpus.empty() ||
-          std::ranges::count(rule.gpus, finding.subject.value_or(""), &Arch::name) > 0) &&
-         (rule.files.empty() || std::ranges::any_of(rule.files, fits));
-}
-
-// Empty unless every file is covered.
-std::vector<std::string> reasons_for(const Problem& finding, const std::vector<AcceptRule>& rules) {
-  std::vector<std::string> reasons;
-  for (const auto& file : finding.files.empty() ? std::vector<std::string>{""} : finding.files) {
-    const auto rule =
-        std::ranges::find_if(rules, [&](const AcceptRule& one) { return rule_covers(one, finding, file); });
-    if (rule == rules.end()) return {};
-    if (std::ranges::count(reasons, rule->reason) == 0) reasons.push_back(rule->reason);
-  }
-  return reasons;
+  Acceptance rule{.reason = reason, .finding = node.at("finding").parse(parse_finding_kind)};
+  if (const auto files = node.find("file"); files && !files->texts().empty()) rule.files = files->texts();
+  const std::vector<Arch> gpus = read_gpu_list(node.find("gpu"));
+  if (gpus.empty()) limits.accept.push_back(rule);
+  for (const Arch gpu : gpus) limits.accept.emplace_back(rule).gpu = gpu.name();
 }
 
 }  // namespace
@@ -105,14 +84,14 @@ void add_gpu(Arch gpu, std::vector<Arch>& gpus) {
   if (std::ranges::count(gpus, Arch{gpu.sm}) == 0) gpus.push_back({gpu.sm});
 }
 
-std::optional<PackageLimits> read_package_limits(const fs::path& file) {
+std::optional<check::Limits> read_package_limits(const fs::path& file) {
   const auto root =
       lower(file.extension().string()) == ".toml" ? read_toml_table(file, "tool.matrix") : read_yaml(file);
   if (!root) return std::nullopt;
   root->allow_keys({"gpus", "driver", "size_budget", "growth", "accept"});
-  PackageLimits limits{.gpus = read_gpu_list(root->find("gpus"))};
+  check::Limits limits{.gpus = read_gpu_list(root->find("gpus"))};
   if (const auto value = root->find("driver")) limits.driver = value->parse(binary::parse_driver);
-  if (const auto value = root->find("size_budget")) limits.size_budget = value->parse(parse_bytes);
+  if (const auto value = root->find("size_budget")) limits.size_budget = value->parse(parse_budget).bytes;
   if (const auto value = root->find("growth")) limits.growth = value->parse(parse_growth);
   if (const auto rules = root->find("accept")) {
     for (const auto& rule : rules->items()) read_accept_rule(rule, file, limits);
@@ -121,12 +100,13 @@ std::optional<PackageLimits> read_package_limits(const fs::path& file) {
 }
 
 std::vector<AcceptedFinding> take_accepted(std::vector<Problem>& findings,
-                                           const std::vector<AcceptRule>& rules) {
+                                           const std::vector<Acceptance>& rules) {
   std::vector<AcceptedFinding> accepted;
   std::erase_if(findings, [&](const Problem& finding) {
-    const std::vector<std::string> reasons = reasons_for(finding, rules);
-    if (!reasons.empty()) accepted.push_back({finding, fmt::format("{}", fmt::join(reasons, "; "))});
-    return !reasons.empty();
+    check::Check check{.outcome = check::Outcome::over, .problem = finding};
+    check::accept(check, rules);
+    if (check.accepted) accepted.push_back({finding, *check.accepted});
+    return check.accepted.has_value();
   });
   return accepted;
 }

@@ -3,20 +3,22 @@
 #include <algorithm>
 #include <span>
 
+#include "check/code/gpu_support.hpp"
 #include "core/text/strings.hpp"
 
 namespace matrix::package {
 namespace {
 
 struct FileNeed {
+  std::string file;
   Reach reach = Reach::none;
   binary::DriverNeed most;
   binary::DriverNeed all;
 };
 
 // NVIDIA's libraries hold a few kernels only as PTX, and work on drivers that cannot compile those.
-FileNeed need_of(const binary::Inventory& file, Arch gpu) {
-  FileNeed need{.reach = reach_of(file.kernel_forms(), gpu), .most = binary::least_driver(gpu)};
+FileNeed need_of(const binary::Inventory& file, Reach reach, Arch gpu) {
+  FileNeed need{file.name, reach, binary::least_driver(gpu)};
   std::map<CodeKind, uint64_t> kernels;
   for (const auto& object : file.objects) {
     for (auto first = object.images.begin(); first != object.images.end();) {
@@ -34,8 +36,11 @@ FileNeed need_of(const binary::Inventory& file, Arch gpu) {
   return need;
 }
 
-bool is_loose_code(const binary::Inventory& file) {
-  return file.format == binary::BinaryFormat::cubin || file.format == binary::BinaryFormat::ptx;
+std::vector<FileNeed> needs_on(const binary::Package& package, const check::Subject& subject, Arch gpu) {
+  std::vector<FileNeed> needs;
+  for (const check::Support& support : check::GpuSupport(subject).files_on(gpu))
+    needs.push_back(need_of(package.binaries[support.file - subject.files.data()], support.reach, gpu));
+  return needs;
 }
 
 Problem too_old(const Version& driver, const binary::DriverNeed& need, const std::vector<std::string>& files,
@@ -55,18 +60,6 @@ Problem too_old(const Version& driver, const binary::DriverNeed& need, const std
 
 }  // namespace
 
-std::vector<const binary::Inventory*> files_for(const binary::Package& package, Arch gpu) {
-  std::vector<const binary::Inventory*> files;
-  Reach best = Reach::none;
-  for (const auto& file : package.binaries) {
-    if (file.has_kernels()) files.push_back(&file);
-    if (is_loose_code(file)) best = std::min(best, reach_of(file.kernel_forms(), gpu));
-  }
-  std::erase_if(
-      files, [&](auto* file) { return is_loose_code(*file) && reach_of(file->kernel_forms(), gpu) != best; });
-  return files;
-}
-
 std::vector<Arch> gpus_to_show(const std::vector<const binary::Package*>& packages,
                                const std::vector<Arch>& named) {
   if (!named.empty()) return named;
@@ -80,13 +73,12 @@ std::vector<Arch> gpus_to_show(const std::vector<const binary::Package*>& packag
   return {gpus.begin(), gpus.end()};
 }
 
-DriverRow driver_row(const binary::Package& package, Arch gpu) {
+DriverRow driver_row(const binary::Package& package, const check::Subject& subject, Arch gpu) {
   DriverRow row{.gpu = gpu.name()};
   std::map<Reach, uint64_t> files;
   Version most;
   Version all;
-  for (const binary::Inventory* file : files_for(package, gpu)) {
-    const FileNeed need = need_of(*file, gpu);
+  for (const FileNeed& need : needs_on(package, subject, gpu)) {
     ++files[need.reach];
     if (need.reach == Reach::none) continue;
     all = std::max(all, need.all.driver);
@@ -94,15 +86,15 @@ DriverRow driver_row(const binary::Package& package, Arch gpu) {
     most = need.most.driver;
     row.least_driver = most.text();
     row.reason = need.most.reason;
-    row.file = file->name;
+    row.file = need.file;
   }
   if (!files.empty()) std::tie(row.reach, row.files) = *files.rbegin();
   if (all > most) row.least_driver_for_all = all.text();
   return row;
 }
 
-std::vector<Problem> find_driver_faults(const binary::Package& package, const std::vector<Arch>& gpus,
-                                        const Version& driver) {
+std::vector<Problem> find_driver_faults(const binary::Package& package, const check::Subject& subject,
+                                        const std::vector<Arch>& gpus, const Version& driver) {
   struct Refusal {
     binary::DriverNeed need;
     std::vector<std::string> files;
@@ -116,16 +108,15 @@ std::vector<Problem> find_driver_faults(const binary::Package& package, const st
   };
   std::map<std::string, binary::DriverNeed> lowest;
   for (const Arch gpu : gpus_to_show({&package}, gpus)) {
-    for (const binary::Inventory* file : files_for(package, gpu)) {
-      const FileNeed need = need_of(*file, gpu);
+    for (const FileNeed& need : needs_on(package, subject, gpu)) {
       if (need.reach == Reach::none) continue;
       if (gpus.empty()) {
-        binary::DriverNeed& least = lowest.try_emplace(file->name, need.most).first->second;
+        binary::DriverNeed& least = lowest.try_emplace(need.file, need.most).first->second;
         if (need.most.driver < least.driver) least = need.most;
       } else if (!binary::driver_meets(driver, need.most.driver)) {
-        refuse(gpu.name(), Severity::error, need.most, file->name);
+        refuse(gpu.name(), Severity::error, need.most, need.file);
       } else if (!binary::driver_meets(driver, need.all.driver)) {
-        refuse(gpu.name(), Severity::note, need.all, file->name);
+        refuse(gpu.name(), Severity::note, need.all, need.file);
       }
     }
   }

@@ -1,6 +1,7 @@
 // The least driver on which a package's GPU code loads, GPU by GPU.
 #pragma once
 
+#include "check/subject.hpp"
 #include "core/binary/device/drivers.hpp"
 #include "core/binary/packages/package.hpp"
 #include "core/results/problem.hpp"
@@ -21,18 +22,14 @@ struct DriverRow {
   std::optional<std::string> least_driver_for_all;
 };
 
-// The binaries with kernels. Loose cubins and PTX files are alternatives, so of those only the best for the
-// GPU.
-std::vector<const binary::Inventory*> files_for(const binary::Package& package, Arch gpu);
-
 // `named`, or with none named those that the code was compiled for and today's common ones.
 std::vector<Arch> gpus_to_show(const std::vector<const binary::Package*>& packages,
                                const std::vector<Arch>& named);
 
-DriverRow driver_row(const binary::Package& package, Arch gpu);
+DriverRow driver_row(const binary::Package& package, const check::Subject& subject, Arch gpu);
 
 // With no GPU named, a file is at fault if the driver loads it on none.
-std::vector<Problem> find_driver_faults(const binary::Package& package, const std::vector<Arch>& gpus,
-                                        const Version& driver);
+std::vector<Problem> find_driver_faults(const binary::Package& package, const check::Subject& subject,
+                                        const std::vector<Arch>& gpus, const Version& driver);
 
 }  // namespace matrix::package

@@ -7,7 +7,6 @@
 #include "core/gpu/nvidia_libraries.hpp"
 #include "core/system/assets.hpp"
 #include "core/system/files.hpp"
-#include "core/text/regex.hpp"
 #include "core/text/strings.hpp"
 
 namespace matrix::package {
@@ -37,22 +36,6 @@ std::string linux_name(const std::string& path) {
   stem.resize(std::min({stem.find("64", digits), stem.find('_', digits), stem.size()}));
   const std::string name = (stem.starts_with("lib") ? "" : "lib") + stem + ".so";
   return is_nvidia_library(name) ? name : lower(name);
-}
-
-std::string plain_stem(const std::string& path) {
-  constexpr size_t hash_length = 8;
-  std::string stem = library_stem(fs::path(path).filename());
-  for (size_t end = 0; (end = stem.find_last_not_of("0123456789abcdef")) != std::string::npos &&
-                       stem.size() - end == hash_length + 1 && (stem[end] == '-' || stem[end] == '.');)
-    stem.resize(end);
-  return stem;
-}
-
-std::string release_free_path(const std::string& path) {
-  static const Regex release(R"(-\d[^/]*(?=\.(data|whl)/)|\.(cpython-|cp\d|abi3)[^./]*|python3\.\d+)");
-  constexpr size_t longest = 1000;
-  const std::string plain = fs::path(path).replace_filename(plain_stem(path));
-  return plain.size() > longest ? plain : release.replace_all(plain, "");
 }
 
 bool is_system_library(const std::string& name) {
@@ -96,6 +79,14 @@ std::vector<RunTimeKernels> run_time_kernels(const binary::Package& package) {
     if (!kernels.names.empty() || !kernels.compilers.empty()) found.push_back(std::move(kernels));
   }
   return found;
+}
+
+bool compiles_kernels(const binary::Package& package) {
+  static const std::vector<std::string> compilers = loading_table().at("compilers").texts();
+  return !run_time_kernels(package).empty() || std::ranges::any_of(package.binaries, [](const auto& binary) {
+    const std::string stem = plain_stem(linux_name(binary.name));
+    return stem == "ptxas" || fits_any(compilers, stem);
+  });
 }
 
 }  // namespace matrix::package

@@ -4,18 +4,13 @@
 #include <optional>
 
 #include "core/binary/packages/package.hpp"
+#include "core/gpu/library_name.hpp"
 
 namespace matrix::package {
 
 bool is_dll_name(const std::string& name);
 // "libcublas.so" for "cublas64_12.dll", since the tables have Linux's names. Any other name stays.
 std::string linux_name(const std::string& path);
-
-// "libcudnn" for "app.libs/libcudnn-463fd6d5.so.9.1.0": without folder, version, or the hash that auditwheel
-// adds.
-std::string plain_stem(const std::string& path);
-// The same for any release of a package: the path without versions, hashes and Python's tags.
-std::string release_free_path(const std::string& path);
 
 bool is_system_library(const std::string& name);
 bool is_platform_library(const std::string& name);
@@ -31,5 +26,7 @@ struct RunTimeKernels {
 };
 
 std::vector<RunTimeKernels> run_time_kernels(const binary::Package& package);
+// Whether it calls a run-time compiler, or ships one.
+bool compiles_kernels(const binary::Package& package);
 
 }  // namespace matrix::package

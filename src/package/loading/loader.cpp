@@ -278,7 +278,8 @@ void find_undefined(const Loader& loader, const PackageFile& file, std::vector<P
                   "\"undefined symbol\".",
          .remedy = "Take both from one release, and pin the dependency's version.",
          .files = {loader.name(file), library},
-         .subject = plain_stem(library)});
+         .subject = plain_stem(library),
+         .items = symbols});
   }
 }
 

@@ -1,6 +1,7 @@
 #include "package/proof/proof.hpp"
 
 #include "check/timing/causes.hpp"
+#include "check/timing/check_times.hpp"
 #include "check/timing/kernel_index.hpp"
 #include "check/timing/kernel_roles.hpp"
 #include "core/text/units.hpp"
@@ -10,11 +11,11 @@ namespace {
 
 using check::Outcome;
 
-CellResult proof_cell(const std::string& id, const ProofSide& side) {
-  CellResult cell{.id = id, .status = CellStatus::ok, .size = Size{}, .timings = {side.bench.run}};
-  for (const ShippedPath& each : side.files)
-    cell.size->files.push_back({.name = each.name, .bytes = fs::file_size(each.file)});
-  return cell;
+check::Subject subject_of(const ProofSide& side, const GpuRun& run, const KernelLists& lists,
+                          std::string name) {
+  check::Subject subject{.name = std::move(name), .timings = {&run, 1}, .kernel_lists = &lists};
+  for (const ShippedPath& each : side.files) subject.files.push_back({each.name, fs::file_size(each.file)});
+  return subject;
 }
 
 check::Check check_exit_status(const ProofSide& original, const ProofSide& pruned) {
@@ -90,9 +91,9 @@ void add_measure(Proof& proof, ProofMeasure measure, const ProofSide& original, 
   proof.measures.push_back(std::move(measure));
 }
 
-void check_gpu_time(Proof& proof, const check::Difference& difference, double max_slowdown) {
-  check::Check found = check::check(difference, {.slowdown = max_slowdown}).at(0);
-  const check::CaseDifference& work = difference.runs.at(0).cases.at(0);
+void check_gpu_time(Proof& proof, const check::RunDifference& run, double max_slowdown) {
+  check::Check found = check::check_times(run, {.slowdown = max_slowdown}).at(0);
+  const check::CaseDifference& work = run.cases.at(0);
   if (work.pairing != check::Pairing::compared) {
     proof.checks.push_back(
         proof_check(Gate::slowdown, "gpu-time", Outcome::not_known, "the kernels have no times"));
@@ -121,9 +122,12 @@ check::Check proof_check(Gate gate, std::string what, Outcome outcome, std::stri
 
 Proof judge_proof(const ProofSide& original, const ProofSide& pruned, check::Check files,
                   double max_slowdown) {
-  Results results{.cells = {proof_cell("original", original), proof_cell("pruned", pruned)}};
-  const check::CellInRun before{results, results.cells[0], results.cells[0].timings.data()};
-  const check::CellInRun after{results, results.cells[1], results.cells[1].timings.data()};
+  KernelLists lists;
+  std::array runs{original.bench.run, pruned.bench.run};
+  const std::array subjects{subject_of(original, runs[0], lists, "the original"),
+                            subject_of(pruned, runs[1], lists, "the pruned copy")};
+  const check::Timed before{subjects[0], runs.data()};
+  const check::Timed after{subjects[1], &runs[1]};
   Proof proof{.gpu = before.run->gpu.name, .checks = {std::move(files), check_exit_status(original, pruned)}};
   const bool ran = proof.checks.back().outcome == Outcome::within;
   if (const auto printed = ran ? check_printed(original, pruned) : std::nullopt)
@@ -138,7 +142,7 @@ Proof judge_proof(const ProofSide& original, const ProofSide& pruned, check::Che
     proof.missing_kernels = launched_only_by(original, pruned);
     proof.new_kernels = launched_only_by(pruned, original);
     proof.checks.push_back(check_launched(proof, before.run->cases[0].kernels.size()));
-    check_gpu_time(proof, check::compare(after, {before}), max_slowdown);
+    check_gpu_time(proof, check::compare_runs(after, {before}), max_slowdown);
   }
   if (ran) {
     add_measure(proof, {"start-up"}, original, pruned, &workload::Trace::first_kernel_us);
@@ -147,9 +151,9 @@ Proof judge_proof(const ProofSide& original, const ProofSide& pruned, check::Che
   }
   proof.outcome = std::ranges::min(proof.checks, {}, &check::Check::outcome).outcome;
   if (proof.outcome == Outcome::over && untraced.empty()) {
-    check::KernelIndexer indexer(results);
-    indexer.add(results.cells[0], original.files);
-    indexer.add(results.cells[1], pruned.files);
+    check::KernelIndexer indexer(lists);
+    indexer.add({runs.data(), 1}, original.files);
+    indexer.add({&runs[1], 1}, pruned.files);
     proof.causes =
         check::causes_against({after, after.run->cases[0]}, {before, before.run->cases[0]}, "the original");
   }

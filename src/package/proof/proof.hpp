@@ -2,6 +2,7 @@
 #pragma once
 
 #include "check/check.hpp"
+#include "check/timing/statistics.hpp"
 #include "core/results/built_cell.hpp"
 #include "workload/program/program_bench.hpp"
 

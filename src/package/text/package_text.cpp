@@ -137,8 +137,8 @@ std::string side_line(const char* role, const DiffSide& side) {
 std::string fallback_line(const Diff& diff) {
   std::vector<std::string> parts;
   for (const auto& [fallback, outcome] :
-       {std::pair(Fallback::nothing, "gone"), std::pair(Fallback::ptx, "left only as PTX"),
-        std::pair(Fallback::other_cubin, "left as code for an older GPU")}) {
+       {std::pair(check::Fallback::nothing, "gone"), std::pair(check::Fallback::ptx, "left only as PTX"),
+        std::pair(check::Fallback::other_cubin, "left as code for an older GPU")}) {
     const auto count = diff.lost_by_fallback.find(name_of(fallback));
     if (count != diff.lost_by_fallback.end()) parts.push_back(format_count(count->second) + " " + outcome);
   }

@@ -2,10 +2,13 @@
 #include <random>
 
 #include "ci/gates/gates.hpp"
+#include "core/binary/kernel_groups.hpp"
 #include "core/text/strings.hpp"
 #include "matrix/recommend/recommendation.hpp"
 #include "matrix/report/report.hpp"
-#include "matrix/search/search_ranking.hpp"
+#include "matrix/search/standings.hpp"
+#include "package/diff/diff.hpp"
+#include "package/made_up_packages.hpp"
 #include "testing/made_up_results.hpp"
 
 namespace matrix::testing {
@@ -45,16 +48,27 @@ class RandomRun {
     if (sometimes()) cell().coverage.reset();
     if (sometimes())
       cell().findings = {{.kind = "too-large", .severity = pick({Severity::warning, Severity::error})}};
-    limits.slowdown = limits.case_slowdown = pick({0.02, 0.05, 0.5});
-    limits.budget_bytes = sometimes(8) ? 60'000'000 : 200'000'000;
-    limits.gpus = {{pick<std::string>({"sm_75", "sm_86", "sm_90"})}};
-    limits.only = {{"link", {"static"}}};
+    const double slowdown = pick({0.02, 0.05, 0.5});
+    results.gpus = {pick<std::string>({"sm_75", "sm_86", "sm_90"})};
+    goal = {.limits = {.gpus = architectures_named(results.gpus),
+                       .slowdown = slowdown,
+                       .case_slowdown = slowdown,
+                       .size_budget = sometimes(8) ? 60'000'000 : 200'000'000},
+            .only = {{"link", {"static"}}}};
+  }
+
+  // A second GPU model, on which the cell may be slower.
+  void add_t4() {
+    for (CellResult& each : results.cells) {
+      each.timings.push_back(made_up_run("Tesla T4", &each == &cell() ? pick({100, 110, 200}) : 100));
+      each.timings.back().gpu.sm = "sm_75";
+    }
   }
 
   CellResult& cell() { return results.cells[1]; }
 
   Results results = made_up_results();
-  recommend::Limits limits;
+  recommend::Goal goal;
 
  private:
   template <typename T>
@@ -78,30 +92,33 @@ Outcome worst_of(bool over, bool not_known) {
 }
 
 Outcome by_recommendation(const RandomRun& run) {
-  const recommend::Recommendation advice = recommend::recommend(run.results, run.limits);
+  const recommend::Recommendation advice = recommend::recommend(run.results, run.goal);
   return worst_of(std::ranges::count(advice.cells.at(0).checks, Outcome::over, &check::Check::outcome) > 0,
                   !advice.ship);
 }
 
-Outcome by_gates(RandomRun run, bool against_earlier) {
-  run.results.gates = {{.cells = {{{"link", "static"}}},
-                        .size_budget = Amount{static_cast<double>(*run.limits.budget_bytes)},
-                        .slowdown = Amount{run.limits.slowdown, true},
-                        .lost_kernels = run.limits.gpus,
-                        .newly_lost_kernels = run.limits.gpus,
-                        .wrong_values = true}};
-  ci::GateOptions options;
-  if (against_earlier) {
-    CellResult& before = options.earlier.emplace().emplace_back().cells.emplace_back(run.results.cells[0]);
-    before.axes = run.cell().axes;
-  }
-  const ci::GateReport report = ci::apply_gates(run.results, options);
-  return worst_of(std::ranges::count(report.checks, ci::GateOutcome::failed, &ci::GateCheck::outcome) > 0,
+Outcome outcome_of(const ci::GateReport& report) {
+  return worst_of(std::ranges::count(report.checks, ci::GateOutcome::failed, &ci::GateCheck::verdict) > 0,
                   !report.passed);
 }
 
+Outcome by_gates(RandomRun run, bool against_earlier) {
+  run.results.gates = {{.cells = {{{"link", "static"}}},
+                        .size_budget = Amount{static_cast<double>(*run.goal.limits.size_budget)},
+                        .slowdown = Amount{*run.goal.limits.slowdown, true},
+                        .lost_kernels = run.results.gpus,
+                        .newly_lost_kernels = run.results.gpus,
+                        .wrong_values = true}};
+  ci::GateOptions options;
+  if (against_earlier) {
+    Results& earlier = options.past.emplace().runs.emplace_back().results;
+    earlier.cells.emplace_back(run.results.cells[0]).axes = run.cell().axes;
+  }
+  return outcome_of(ci::apply_gates(run.results, options));
+}
+
 Outcome by_junit(const RandomRun& run) {
-  const std::string xml = report::junit_report(run.results, run.limits);
+  const std::string xml = report::junit_report(run.results, run.goal);
   return worst_of(contains(xml, "<failure"), contains(xml, "<error") || contains(xml, "<skipped"));
 }
 
@@ -119,28 +136,90 @@ TEST(Agreement, TheRecommendationTheGatesAndJunitGiveOneAnswer) {
     EXPECT_GT(seen[outcome], 60);
 }
 
-// The search has a limit for the suite and another for a case, as the recommendation has.
-TEST(Agreement, TheSearchAcceptsJustTheTimingsThatTheRecommendationDoes) {
+TEST(Agreement, AtTheDefaultLimitsWhatShipsPassesTheGates) {
+  std::map<bool, int> seen;
+  for (unsigned seed = 0; seed < 600; ++seed) {
+    RandomRun run(seed);
+    if (seed % 3 == 0) run.add_t4();
+    if (seed % 2 == 0) run.results.gpus.clear();
+    const recommend::Goal goal = recommend::default_goal(run.results);
+    const recommend::Recommendation advice = recommend::recommend(run.results, goal);
+    const std::set<std::string> failed = ci::failed_cells(ci::apply_gates(run.results, {}));
+    ASSERT_FALSE(advice.ship && failed.contains(*advice.ship)) << seed;
+    const std::vector<check::Reason>& obstacles = advice.cells[1].obstacles;
+    if (std::ranges::any_of(advice.cells[1].checks, [](const check::Check& each) {
+          return each.outcome == Outcome::over && each.gate == Gate::slowdown;
+        })) {
+      ASSERT_TRUE(failed.contains("static")) << seed;
+    }
+    ++seen[obstacles.empty()];
+  }
+  EXPECT_GT(std::min(seen[false], seen[true]), 100);
+}
+
+TEST(Agreement, TheSearchPicksWhatTheGatesPass) {
   std::map<search::Standing, int> seen;
   for (unsigned seed = 0; seed < 600; ++seed) {
     RandomRun run(seed);
-    run.limits.case_slowdown = seed % 2 == 0 ? 0.25 : run.limits.slowdown;
-    const recommend::Assessment assessment = recommend::recommend(run.results, run.limits).cells.at(0);
-    const auto has = [&](std::initializer_list<recommend::Obstacle> obstacles) {
-      return std::ranges::find_first_of(obstacles, assessment.obstacles) != obstacles.end();
-    };
-    using enum check::Reason;
-    const search::Standing expected = has({wrong_values, broken_cases}) ? search::Standing::broken
-                                      : has({too_slow, slow_case})      ? search::Standing::too_slow
-                                      : has({noisy})                    ? search::Standing::noisy
-                                                                        : search::Standing::meets;
-    search::SearchCandidate candidate{"static"};
-    search::assess(candidate, search::Evidence::suite, run.cell().timings[0], run.results.cells[0].timings[0],
-                   {.max_slowdown = run.limits.slowdown, .max_case_slowdown = run.limits.case_slowdown});
-    ASSERT_EQ(candidate.standing, expected) << seed;
-    ++seen[expected];
+    run.goal.limits.size_budget = 200'000'000;
+    search::SearchResult record{
+        .goal = {*run.goal.limits.slowdown, *run.goal.limits.case_slowdown, run.results.gpus}};
+    search::Standings standings(run.results, record);
+    standings.add_next();
+    standings.add_next();
+    standings.conclude();
+    const bool passes = by_gates(run, false) == Outcome::within;
+    ASSERT_EQ(record.recommendation == "static", passes) << seed;
+    ASSERT_EQ(record.candidates[1].standing == search::Standing::meets, passes) << seed;
+    ++seen[record.candidates[1].standing];
   }
   EXPECT_EQ(seen.size(), 4);
+}
+
+// Two libraries with some kernels in common, and a later release in which a few changed.
+std::array<binary::Package, 2> random_releases(unsigned seed) {
+  std::mt19937 random(seed);
+  std::array<std::map<std::string, MadeElf>, 2> files;
+  for (const char* name : {"liba.so", "libb.so"}) {
+    std::array<std::string, 2> entries;
+    for (const char* kernel : {"blur", "sharpen", "rotate"}) {
+      for (const std::string& form :
+           {sass({75}, {kernel}), sass({80}, {kernel}), sass({86}, {kernel}), ptx({80}, {kernel})}) {
+        const bool had = random() % 4 > 0;
+        if (had) entries[0] += form;
+        if (had != (random() % 16 == 0)) entries[1] += form;
+      }
+    }
+    for (const size_t release : {0, 1}) files.at(release)[name] = library_of(entries.at(release));
+  }
+  return {package_of(files[0]), package_of(files[1])};
+}
+
+// As a run stores a project that ships those files.
+Results run_of(const binary::Package& package) {
+  Results results{.cells = {{.id = "cell", .status = CellStatus::ok, .size = Size()}}};
+  for (const binary::Inventory& file : package.binaries)
+    results.cells[0].size->files.push_back(
+        {.name = file.name, .kernel_groups = binary::kernel_groups(file, &results.kernel_lists)});
+  return parse_results(results_json(results), "a run");
+}
+
+TEST(Agreement, DiffAndTheGatesGiveOneAnswerForAProjectsOwnKernels) {
+  std::map<bool, int> seen;
+  for (unsigned seed = 0; seed < 300; ++seed) {
+    const auto [before, after] = random_releases(seed);
+    Results results = run_of(after);
+    if (seed % 2 == 0) results.gpus = {"sm_75", "sm_89"};
+    // Only a package tells its drivers, and the default gates leave a GPU that was never served to the
+    // findings.
+    const package::Diff diff =
+        package::diff_packages(before, after,
+                               {.gpus = architectures_named(results.gpus),
+                                .accept = {{.finding = "driver-raised"}, {.finding = "no-code-for-gpu"}}});
+    ASSERT_EQ(ci::apply_gates(results, {ci::Past{.runs = {{run_of(before)}}}}).passed, diff.passed) << seed;
+    ++seen[diff.passed];
+  }
+  EXPECT_GT(std::min(seen[false], seen[true]), 60);
 }
 
 }  // namespace

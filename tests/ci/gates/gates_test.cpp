@@ -19,6 +19,10 @@ using ::testing::Contains;
 using ::testing::Not;
 using ::testing::StartsWith;
 
+GateOptions after(const Results& earlier) {
+  return {Past{.runs = {{earlier}}}};
+}
+
 class Gates : public ::testing::Test {
  protected:
   void read(const std::string& yaml) {
@@ -32,15 +36,15 @@ class Gates : public ::testing::Test {
     report = apply_gates(now, options);
     std::vector<std::string> findings;
     for (const GateCheck& each : report.checks) {
-      if (each.outcome < GateOutcome::skipped)
-        findings.push_back(name_of(each.outcome) + " " + name_of(each.gate) + " " + each.cell);
+      if (each.verdict < GateOutcome::skipped)
+        findings.push_back(name_of(each.verdict) + " " + name_of(each.gate) + " " + each.cell);
     }
     return findings;
   }
-  std::vector<std::string> compare(const std::string& yaml) { return check(yaml, {.earlier = {{before}}}); }
+  std::vector<std::string> compare(const std::string& yaml) { return check(yaml, after(before)); }
   bool passes_by_default() {
     now.gates.clear();
-    return apply_gates(now, {.earlier = {{before}}}).passed;
+    return apply_gates(now, after(before)).passed;
   }
   std::string text() const { return gates_text(report, false); }
 
@@ -230,15 +234,15 @@ TEST_F(Gates, AnAcceptanceHoldsOnlyWithinItsBounds) {
 TEST_F(Gates, TheDefaultsCatchGrowthAndACellThatNoLongerBuilds) {
   now.cells[0].size->shipped_bytes += 1'000'001;
   cell.status = CellStatus::failed;
-  report = apply_gates(now, {.earlier = {{before}}});
-  EXPECT_EQ(std::ranges::count(report.checks, GateOutcome::failed, &GateCheck::outcome), 2);
+  report = apply_gates(now, after(before));
+  EXPECT_EQ(std::ranges::count(report.checks, GateOutcome::failed, &GateCheck::verdict), 2);
   Results untimed = made_up_results();
   untimed.cells[1].timings.clear();
-  EXPECT_FALSE(apply_gates(untimed, {.earlier = {{before}}}).passed);
-  EXPECT_TRUE(apply_gates(untimed, {.earlier = {{untimed}}}).passed);
+  EXPECT_FALSE(apply_gates(untimed, after(before)).passed);
+  EXPECT_TRUE(apply_gates(untimed, after(untimed)).passed);
   for (CellResult& each : before.cells)
     std::tie(each.id, each.axes["cuda"]) = std::pair(each.id + "-other", "11.8");
-  EXPECT_FALSE(apply_gates(made_up_results(), {.earlier = {{before}}}).passed);
+  EXPECT_FALSE(apply_gates(made_up_results(), after(before)).passed);
 }
 
 TEST_F(Gates, ACaseIsWithinItsLimitOnlyIfThatIsShown) {
@@ -294,10 +298,10 @@ TEST_F(Gates, ACaseThatVanishesOrChangesItsWorkDoesNotPassAndANewOneIsSkipped) {
 
 TEST_F(Gates, NoEarlierRunIsNoPass) {
   for (const char* yaml : {"{slowdown: 5%}", "[]"}) {
-    check(yaml, {.earlier = std::vector<Results>(), .other_matrices = {"old name"}});
+    check(yaml, {Past{.other_matrices = {"old name"}}});
     EXPECT_FALSE(report.passed) << yaml;
     EXPECT_THAT(text(), HasSubstr("no earlier run of 'nightly', only of old name"));
-    check(yaml, {.earlier = std::vector{Results()}});
+    check(yaml, after({}));
     EXPECT_FALSE(report.passed) << yaml;
   }
 }
@@ -332,6 +336,27 @@ TEST_F(Gates, AGpuThatAnyFileWithKernelsDroppedIsLost) {
   EXPECT_THAT(compare("{lost_kernels: A100}"), ElementsAre("unevaluated lost_kernels static"));
 }
 
+TEST_F(Gates, AProjectsOwnKernelsAreLostByName) {
+  const auto ship = [](Results& results, const std::string& everywhere, const std::string& on_h100) {
+    results.kernel_lists = {{"all", everywhere}, {"some", on_h100}};
+    results.cells[1].coverage.reset();
+    results.cells[1].size->files[0].kernel_groups = {
+        {{{"sm_80", "sm_90"}, 2, {}, "all"}, {{"sm_90"}, 1, {}, "some"}}};
+  };
+  ship(before, "a\nb", "c");
+  ship(now, "a\nb", "c");
+  EXPECT_THAT(compare("{newly_lost_kernels: all}"), IsEmpty());
+  ship(now, "a\nc", "b");
+  EXPECT_THAT(compare("{newly_lost_kernels: H100}"), IsEmpty());
+  EXPECT_THAT(compare("{newly_lost_kernels: A100}"), ElementsAre("failed newly_lost_kernels static"));
+  EXPECT_THAT(text(), HasSubstr("such as b for sm_80 in libpayload.so"));
+  EXPECT_FALSE(passes_by_default());
+  const std::string accepting =
+      "{newly_lost_kernels: all, accept: {gate: newly_lost_kernels, reason: x, kernels: ";
+  EXPECT_THAT(compare(accepting + "sm_80 b}}"), ElementsAre("accepted newly_lost_kernels static"));
+  EXPECT_THAT(compare(accepting + "a}}"), ElementsAre("failed newly_lost_kernels static"));
+}
+
 TEST_F(Gates, ALostCubinDoesNotCountWhereTheDriverLoadsANewerOne) {
   lose(cell, "sm_80", {"a", "b"});
   cell.coverage->lost_kernels[0].superseded_by = {"sm_86"};
@@ -358,8 +383,8 @@ TEST_F(Gates, AKernelThatLeftASharedLibraryIsNamedFromTheResultsAlone) {
         {.library = "cudnn", .by_sm = {{"sm_90", {.reference = kernels.size(), .present = kernels.size()}}}}};
     GpuRun& run = each.timings[0] = made_up_run("NVIDIA H100", time);
     run.cases[0].kernels = {{kernels.back(), 1, time}};
-    run.kernel_index = {
-        {"libengines.so.9", check::add_kernel_list(results, kernels), check::add_kernel_list(results, {})}};
+    run.kernel_index = {{"libengines.so.9", check::add_kernel_list(results.kernel_lists, kernels),
+                         check::add_kernel_list(results.kernel_lists, {})}};
   };
   ship(before, 24, 300'000'000, {"fallback", "fast"});
   ship(now, 447, 26'000'000, {"fallback"});

@@ -1,6 +1,9 @@
 #include <random>
 #include <thread>
 
+#include <SQLiteCpp/SQLiteCpp.h>
+
+#include "ci/gates/gate_output.hpp"
 #include "ci/history/history_trends.hpp"
 #include "ci/history/steps.hpp"
 #include "ci/history/trends_text.hpp"
@@ -157,17 +160,6 @@ TEST_F(History, ACellKeepsItsPastWhenItsAxesChangeOrder) {
   EXPECT_THAT(trends.series[trends.steps[0].series].values, ElementsAre(1e8, 1e8, 2e8, 2e8));
 }
 
-TEST_F(History, LooksPastANightWithoutTimings) {
-  HistoryFile history(file, create);
-  Results idle = night(3);
-  idle.cells[1].timings.clear();
-  for (const Results& results : {night(1), night(2), idle, night(4), night(5)}) history.add(results);
-  std::vector<std::string> days;
-  for (const Results& results : history.runs_before(night(4))) days.push_back(results.created.substr(8, 2));
-  EXPECT_THAT(days, ElementsAre("03", "02"));
-  EXPECT_THAT(history.runs_before(night(1)), IsEmpty());
-}
-
 TEST_F(History, WritersAtOnceLoseNothing) {
   {
     std::vector<std::jthread> writers;
@@ -183,16 +175,161 @@ TEST_F(History, LeavesOtherFilesAlone) {
   EXPECT_THAT(error_of(open), HasSubstr("history.sqlite: file is not a database"));
   EXPECT_EQ(read_file(file), "my notes, which are no database");
   fs::remove(file);
-  Database(file, true).execute("CREATE TABLE mine (a)");
+  SQLite::Database(file, SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE).exec("CREATE TABLE mine (a)");
   EXPECT_THAT(error_of(open), HasSubstr("not a history"));
   fs::remove(file);
   open();
-  Database(file, false).execute("PRAGMA user_version = 2");
-  EXPECT_THAT(error_of(open), HasSubstr("has format 2"));
+  SQLite::Database(file, SQLite::OPEN_READWRITE).exec("PRAGMA user_version = 3");
+  EXPECT_THAT(error_of(open), HasSubstr("has format 3"));
+}
+
+class Nights : public History {
+ protected:
+  // Stores the run and applies the default gates, as `run --check --history` does.
+  bool passes(Results results) {
+    results.created = fmt::format("2027-01-01T00:{:02}:{:02}Z", count_ / 60, count_ % 60);
+    ++count_;
+    history.add(results);
+    const GateReport report = apply_gates(results, {past_of(history, results)});
+    said = gates_text(report, false);
+    return report.passed;
+  }
+
+  static Results taking(double microseconds, uint64_t bytes = 100'000'000) {
+    Results results = made_up_results();
+    results.cells[1].timings = {made_up_run("NVIDIA H100", microseconds)};
+    results.cells[1].size->shipped_bytes = bytes;
+    return results;
+  }
+
+  HistoryFile history{file, create};
+  std::string said;
+
+ private:
+  int count_ = 0;
+};
+
+TEST_F(Nights, ARegressionFailsUntilItIsFixedOrAccepted) {
+  ASSERT_TRUE(passes(taking(100)));
+  for (const Results& worse : {taking(200), taking(100, 102'000'000)}) {
+    for (int retry = 0; retry < 20; ++retry) ASSERT_FALSE(passes(worse)) << retry;
+    EXPECT_TRUE(passes(taking(100))) << said;
+  }
+  ASSERT_FALSE(passes(taking(200, 200'000'000)));
+  EXPECT_THAT(said, HasSubstr("--accept 44 --reason"));
+  history.accept(44, "a new model");
+  EXPECT_TRUE(apply_gates(history.results_of(44), {past_of(history, history.results_of(44))}).passed);
+  EXPECT_TRUE(passes(taking(200, 200'000'000))) << said;
+  EXPECT_FALSE(passes(taking(220, 200'000'000)));
+  EXPECT_THAT(trends_text(trends_of(history, {}), false),
+              HasSubstr("Run 44 of 2027-01-01T00:00:43Z: a new model"));
+}
+
+TEST_F(Nights, WhatWentMissingStaysMissingOnARetry) {
+  Results whole = taking(100);
+  auto& cases = whole.cells[1].timings[0].cases;
+  cases.emplace_back(cases[0]).name = "gemm";
+  Results unbuilt = whole;
+  unbuilt.cells[1].status = CellStatus::failed;
+  Results untimed = whole;
+  untimed.cells[1].timings.clear();
+  ASSERT_TRUE(passes(whole));
+  for (const Results& worse : {taking(100), unbuilt, untimed}) {
+    for (int retry = 0; retry < 2; ++retry) EXPECT_FALSE(passes(worse));
+  }
+  history.accept(2, "gemm is gone");
+  EXPECT_TRUE(passes(taking(100))) << said;
+  // If it comes back, it is held to what it was.
+  cases[1].samples_us = made_up_run("", 1000).cases[0].samples_us;
+  EXPECT_FALSE(passes(whole));
+}
+
+TEST_F(Nights, AKernelThatWasAddedLaterIsGuardedToo) {
+  const auto with = [](const std::string& names, uint64_t count) {
+    Results results = taking(100);
+    results.kernel_lists["list"] = names;
+    results.cells[1].size->files[0].kernel_groups = {{{{"sm_90"}, count, {}, "list"}}};
+    return results;
+  };
+  EXPECT_TRUE(passes(with("a", 1)) && passes(with("a\nb", 2)));
+  for (int retry = 0; retry < 2; ++retry) EXPECT_FALSE(passes(with("a\nc\nd", 3)));
+  EXPECT_TRUE(passes(with("a\nb\nc\nd", 4))) << said;
+}
+
+TEST_F(Nights, StepsThatEachPassAddUp) {
+  for (int night = 0; night < 5; ++night) ASSERT_TRUE(passes(taking(100)));
+  for (int night = 1; night <= 20; ++night) {
+    ASSERT_EQ(passes(taking(100 * std::pow(1.04, night))), night == 1) << night;
+    if (night > 1) {
+      ASSERT_THAT(said, HasSubstr("it began with run 6 of")) << night;
+    }
+  }
+  history.accept(25, "slower");
+  const double time = 100 * std::pow(1.04, 20);
+  EXPECT_TRUE(passes(taking(time, 100'600'000)));
+  EXPECT_FALSE(passes(taking(time, 101'200'000)));
+  EXPECT_THAT(said, HasSubstr("it began with run 26 of"));
+}
+
+TEST_F(Nights, AnImprovementBecomesTheLevelButALuckyNightDoesNot) {
+  for (const double time : {100, 96, 104, 100}) ASSERT_TRUE(passes(taking(time))) << time;
+  for (const double time : {96, 96, 96}) ASSERT_TRUE(passes(taking(time)));
+  EXPECT_FALSE(passes(taking(104)));
+  EXPECT_TRUE(passes(taking(50)));
+  for (int retry = 0; retry < 2; ++retry) EXPECT_FALSE(passes(taking(90)));
+  history.accept(1, "run 9 was a fluke");
+  EXPECT_TRUE(passes(taking(100))) << said;
+}
+
+TEST_F(Nights, RealNoiseRaisesNoAlarm) {
+  const std::vector<Times> real = real_process_times();
+  std::mt19937 random(9);
+  for (int night = 0; night < 100; ++night) {
+    Results results = made_up_results();
+    for (CellResult& cell : results.cells) {
+      std::vector<CaseResult>& cases = cell.timings[0].cases;
+      cases.assign(real.size(), {.description = "conv", .status = CaseStatus::ok, .error_share = 0.1});
+      for (int process = 0; process < 3; ++process) {
+        const size_t drawn = random() % real[0].size();
+        for (size_t i = 0; i < real.size(); ++i) {
+          cases[i].name = std::to_string(i);
+          cases[i].samples_us.push_back({real[i][drawn]});
+        }
+      }
+    }
+    ASSERT_TRUE(passes(results)) << night << said;
+  }
+}
+
+TEST_F(History, ARunOfAnEarlierReleaseIsKnownAndIsTheLevel) {
+  SQLite::Database(file, SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE)
+      .exec(read_file(source_file("tests/data/history-1.sql")));
+  const std::string stored = read_file(file);
+  HistoryFile history(file, create);
+  Results last = history.results_of(2);
+  EXPECT_EQ(history.find(last), 2);
+  EXPECT_FALSE(history.add(last));
+  EXPECT_EQ(past_of(history, last).runs.at(0).results.created, history.results_of(1).created);
+  EXPECT_EQ(read_file(file), stored);
+  // The step from run 1 to run 2 was the new level in that release, and stays so.
+  last.created = "2099-01-01T00:00:00Z";
+  history.add(last);
+  EXPECT_TRUE(apply_gates(last, {past_of(history, last)}).passed);
+}
+
+TEST_F(History, ReadsFormat2) {
+  SQLite::Database(file, SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE)
+      .exec(read_file(source_file("tests/data/history-2.sql")));
+  const HistoryFile history(file, HistoryFile::IfMissing::refuse);
+  const Trends trends = trends_of(history, {});
+  ASSERT_THAT(trends.runs, SizeIs(2));
+  EXPECT_EQ(trends.runs[1].accepted, "a larger table");
+  EXPECT_TRUE(apply_gates(history.results_of(2), {past_of(history, history.results_of(2))}).passed);
 }
 
 TEST_F(History, ReadsAndExtendsFormat1) {
-  Database(file, true).execute(read_file(source_file("tests/data/history-1.sql")));
+  SQLite::Database(file, SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE)
+      .exec(read_file(source_file("tests/data/history-1.sql")));
   HistoryFile history(file, create);
   Results next = history.results_of(2);
   next.created = "2099-01-01T00:00:00Z";

@@ -19,11 +19,12 @@ TEST(KernelIndex, LooksInsideAWheel) {
   timed.gpu.sm = "sm_90";
   timed.cases.emplace_back().status = CaseStatus::failed;
   Results results;
-  check::KernelIndexer(results).add(cell, builder::own_files(kept, folder.path()));
-  EXPECT_EQ(check::find_kernel(results, timed, "blur").file, "app/core.so");
-  EXPECT_EQ(check::find_kernel(results, timed, "blur").reach, Reach::native);
-  EXPECT_EQ(check::find_kernel(results, timed, "sharpen").reach, Reach::jit);
-  EXPECT_EQ(check::find_kernel(results, timed, "rotate").reach, Reach::none);
+  check::KernelIndexer(results.kernel_lists).add(cell.timings, builder::own_files(kept, folder.path()));
+  const check::Subject subject = check::subject_of(results, cell);
+  EXPECT_EQ(check::find_kernel({subject, &timed}, "blur").file, "app/core.so");
+  EXPECT_EQ(check::find_kernel({subject, &timed}, "blur").reach, Reach::native);
+  EXPECT_EQ(check::find_kernel({subject, &timed}, "sharpen").reach, Reach::jit);
+  EXPECT_EQ(check::find_kernel({subject, &timed}, "rotate").reach, Reach::none);
 }
 
 }  // namespace

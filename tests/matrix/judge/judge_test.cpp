@@ -210,8 +210,8 @@ class RecordedNoHeuristic : public ::testing::Test {
               symbol_of(kernel));
       }
       return IndexedFile{"libcudnn_engines_precompiled.so.9",
-                         add_kernel_list(results, symbols[Reach::native]),
-                         add_kernel_list(results, symbols[Reach::jit])};
+                         add_kernel_list(results.kernel_lists, symbols[Reach::native]),
+                         add_kernel_list(results.kernel_lists, symbols[Reach::jit])};
     };
     full.kernel_index = {index(in_baseline, in_baseline)};
     lean.kernel_index = {index(wanted.value_or(Reach::none), own)};

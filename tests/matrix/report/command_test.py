@@ -123,7 +123,7 @@ def test_a_build_to_avoid_gets_one_entry_with_all_its_problems(driver: Driver) -
     assert slow["kinds"] == ["too-slow", "lost-kernels"]
     assert f"and {SLOW_CASE} takes" in slow["problem"]
     assert "Loses 72 kernels" in slow["problem"]
-    assert "That costs +160.0 kB. To keep the kernels, link minimal (+2.0 MB), " in slow["way_out"]
+    assert "That costs +160.0 kB. To keep the kernels, choose link minimal (+2.0 MB); " in slow["way_out"]
     for seed in range(8):
         cells = [cell for entry in driver.advice(synthetic.varied(seed))["avoid"] for cell in entry["cells"]]
         assert len(cells) == len(set(cells))
@@ -137,7 +137,7 @@ def test_gpus_appear_by_the_names_that_were_typed(driver: Driver) -> None:
 def test_pitfalls_count_only_what_the_limits_leave_in_question(driver: Driver) -> None:
     (static,) = driver.advice(synthetic.example(), "--only=cudnn=8.0.5")["avoid"]
     assert static["subject"] == "cudnn 8.0.5, link static"
-    assert static["way_out"].endswith(", whole-archive (+320.0 MB) or dynamic (+641.0 MB).")
+    assert static["way_out"].endswith("; link whole-archive (+320.0 MB) or link dynamic (+641.0 MB).")
     advice = driver.advice(synthetic.example(), "--gpu=A100", "--slowdown=2%")
     wrong, slow = advice["avoid"]
     assert (wrong["kind"], slow["subject"]) == ("wrong-values", "cudnn 8.0.5 (4 builds)")
@@ -194,10 +194,10 @@ def test_names_stay_text_in_junit(driver: Driver) -> None:
 
 def test_two_findings_of_a_kind_are_two_tests_in_junit(driver: Driver) -> None:
     results = synthetic.example()
-    results["cells"][0]["findings"] = [{"kind": "no-code-for-gpu", "severity": "error"}] * 2
+    results["cells"][0]["findings"] = [{"kind": "mixed-versions", "severity": "error"}] * 2
     suite = ElementTree.fromstring(driver.text(results, "--format=junit"))[0]
     failed = [test.get("name") for test in suite if test.find("failure") is not None]
-    assert failed == ["no-code-for-gpu", "no-code-for-gpu (2)"]
+    assert failed == ["mixed-versions", "mixed-versions (2)"]
 
 
 def test_names_stay_text_in_csv_and_numbers_stay_numbers(driver: Driver) -> None:

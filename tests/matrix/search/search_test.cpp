@@ -1,7 +1,7 @@
 #include "matrix/search/search.hpp"
 
 #include "core/formats/json.hpp"
-#include "matrix/search/search_ranking.hpp"
+#include "matrix/search/proposals.hpp"
 #include "matrix/search/search_text.hpp"
 #include "testing/errors.hpp"
 #include "testing/source_tree.hpp"
@@ -24,9 +24,12 @@ class MadeUpWorld : public ::testing::Test {
   MadeUpWorld() {
     for (int i = 0; i < 200; ++i) suite.cases.push_back(gemm(fmt::format("case {}", i), 64 + i));
     hooks.build = [this](const std::vector<LinkProfile>& links) {
-      std::vector<Built> built;
-      for (const auto& link : links) built.push_back(build(link));
-      return built;
+      std::vector<std::vector<std::string>> droppable;
+      for (const auto& link : links) {
+        CellResult& cell = results.cells.emplace_back(build(link, droppable.emplace_back()));
+        std::tie(cell.id, cell.link, cell.baseline) = std::tuple(candidate_name(link), link, "dynamic");
+      }
+      return droppable;
     };
     hooks.time = [this](const std::vector<LinkProfile>& links, const Suite& cases, unsigned processes) {
       std::vector<GpuRun> runs;
@@ -39,20 +42,25 @@ class MadeUpWorld : public ::testing::Test {
     return std::ranges::count(link.drop, library) > 0;
   }
 
-  Built build(const LinkProfile& link) {
+  SearchResult run_search() {
+    results = {};
+    return search::search(goal, suite, results, hooks);
+  }
+
+  CellResult build(const LinkProfile& link, std::vector<std::string>& droppable) {
     if (link.cudnn != LinkMode::dynamic)
-      return {{.status = CellStatus::unavailable, .reason = "no static cuDNN"}};
+      return {.status = CellStatus::unavailable, .reason = "no static cuDNN"};
     if (!has_nvprune && !link.archs.empty())
-      return {{.status = CellStatus::unavailable, .reason = "no nvprune"}};
+      return {.status = CellStatus::unavailable, .reason = "no nvprune"};
     ++builds;
-    Built built{{.status = CellStatus::ok, .size = Size{}, .coverage = Coverage{}}};
-    uint64_t& bytes = built.cell.size->shipped_bytes;
+    CellResult built{.status = CellStatus::ok, .size = Size{}, .coverage = Coverage{}};
+    uint64_t& bytes = built.size->shipped_bytes;
     bytes = link.relink ? 300 : link.cublas == LinkMode::dynamic ? 500 : static_bytes;
     for (const auto& [library, size] : libraries) {
       if (lacks(link, library)) continue;
       bytes += size;
-      built.droppable.push_back(library);
-      built.cell.size->files.push_back({.name = "libcudnn_" + library + ".so.9"});
+      droppable.push_back(library);
+      built.size->files.push_back({.name = "libcudnn_" + library + ".so.9"});
     }
     return built;
   }
@@ -91,13 +99,14 @@ class MadeUpWorld : public ::testing::Test {
   unsigned builds = 0;
   unsigned screens = 0;
   unsigned suite_runs = 0;
-  SearchGoal goal{.gpus = {"sm_90"}};
+  SearchGoal goal{.gpus = {"sm_90"}, .modify_nvidia_libraries = true};
+  Results results;
   Suite suite{.name = "mine"};
   SearchHooks hooks;
 };
 
 TEST_F(MadeUpWorld, RecommendsTheSmallestThatMeetsTheGoal) {
-  const SearchResult result = search::search(goal, suite, hooks);
+  const SearchResult result = run_search();
   EXPECT_EQ(result.recommendation, "cublas-relinked-pruned-no-adv");
   EXPECT_EQ(result.saved_bytes, 350);
   EXPECT_THAT(result.frontier, ElementsAre("dynamic", "cublas-relinked-pruned-no-adv",
@@ -114,16 +123,23 @@ TEST_F(MadeUpWorld, RecommendsTheSmallestThatMeetsTheGoal) {
                     HasSubstr("6 builds"), HasSubstr("5 runs of 1 probe and 3 runs of all 200 cases")));
 }
 
+TEST_F(MadeUpWorld, NvidiasLibrariesAreRelinkedOnlyWithPermission) {
+  goal.modify_nvidia_libraries.reset();
+  const SearchResult result = run_search();
+  EXPECT_EQ(result.recommendation, "dynamic-no-adv");
+  for (const SearchCandidate& candidate : result.candidates) EXPECT_FALSE(candidate.link.relink);
+}
+
 TEST_F(MadeUpWorld, OneSlowCaseIsNotHiddenByTheMean) {
   needs_heuristic = "case 150";
-  const SearchResult result = search::search(goal, suite, hooks);
+  const SearchResult result = run_search();
   const SearchCandidate tempting = named(result, "cublas-relinked-pruned-no-adv-no-heuristic");
   EXPECT_LT(tempting.overall->high, 1.02);
-  EXPECT_EQ(tempting.reason, "case 150 takes 8.00 times as long");
+  EXPECT_THAT(tempting.reason, HasSubstr("case 150: 800.2 µs against 100.0 µs in the baseline: 8.00×"));
   EXPECT_EQ(result.recommendation, "cublas-relinked-pruned-no-adv");
 
   goal.max_case_slowdown = 9;
-  EXPECT_EQ(search::search(goal, suite, hooks).recommendation, tempting.name);
+  EXPECT_EQ(run_search().recommendation, tempting.name);
 }
 
 TEST_F(MadeUpWorld, ACaseThatOnlyTheWholeSuiteBreaksBecomesAProbe) {
@@ -131,10 +147,11 @@ TEST_F(MadeUpWorld, ACaseThatOnlyTheWholeSuiteBreaksBecomesAProbe) {
   breaks = [](const LinkProfile& link, const std::string& name) {
     return lacks(link, "adv") && name == "case 99";
   };
-  const SearchResult result = search::search(goal, suite, hooks);
+  const SearchResult result = run_search();
   EXPECT_EQ(result.recommendation, "cublas-relinked-pruned-no-heuristic");
   EXPECT_EQ(named(result, "cublas-relinked-pruned-no-adv").evidence, Evidence::probes);
-  EXPECT_THAT(named(result, "cublas-relinked-pruned-no-adv").reason, HasSubstr("case 99: no algorithm"));
+  EXPECT_THAT(named(result, "cublas-relinked-pruned-no-adv").reason,
+              HasSubstr("case 99: ran in the baseline, and is now failed: no algorithm"));
 }
 
 TEST_F(MadeUpWorld, NvidiasJitPackageIsTriedAsAWhole) {
@@ -144,38 +161,38 @@ TEST_F(MadeUpWorld, NvidiasJitPackageIsTriedAsAWhole) {
     return lacks(link, "graph") || lacks(link, "engines_runtime_compiled") ||
            lacks(link, "precompiled") != lacks(link, "ops") || (legacy_api && lacks(link, "ops"));
   };
-  SearchResult result = search::search(goal, suite, hooks);
+  SearchResult result = run_search();
   EXPECT_EQ(result.recommendation, "cublas-relinked-pruned-no-ops-no-precompiled");
   EXPECT_THAT(result.notes,
               Contains("dynamic-no-ops-no-precompiled has the files of NVIDIA's cuDNN JIT package."));
 
   legacy_api = true;
-  result = search::search(goal, suite, hooks);
+  result = run_search();
   EXPECT_EQ(result.recommendation, "cublas-relinked-pruned");
   EXPECT_EQ(named(result, "dynamic-no-ops-no-precompiled").standing, Standing::broken);
 
   // As in cuDNN 8, which has no such package.
   libraries = {{"precompiled", 250}, {"ops", 50}};
-  EXPECT_THAT(search::search(goal, suite, hooks).notes, ::testing::Not(Contains(HasSubstr("JIT"))));
+  EXPECT_THAT(run_search().notes, ::testing::Not(Contains(HasSubstr("JIT"))));
 }
 
 TEST_F(MadeUpWorld, ASlowdownThatAScreenAllowsIsStillRefused) {
   slowdown = [](const LinkProfile& link) { return lacks(link, "adv") ? 1.03 : 1.0; };
-  EXPECT_EQ(search::search(goal, suite, hooks).recommendation, "cublas-relinked-pruned");
+  EXPECT_EQ(run_search().recommendation, "cublas-relinked-pruned");
   goal.max_slowdown = 0.04;
-  EXPECT_EQ(search::search(goal, suite, hooks).recommendation, "cublas-relinked-pruned-no-adv");
+  EXPECT_EQ(run_search().recommendation, "cublas-relinked-pruned-no-adv");
 }
 
 TEST_F(MadeUpWorld, TimingsTooNoisyToTellRecommendNothingSmaller) {
   scatter = 0.05;
-  const SearchResult result = search::search(goal, suite, hooks);
+  const SearchResult result = run_search();
   EXPECT_EQ(result.recommendation, "dynamic");
   EXPECT_THAT(search_text(result), HasSubstr("more --processes could tell"));
 }
 
 TEST_F(MadeUpWorld, WithoutAGpuNothingIsLeftOutAndNoSpeedIsClaimed) {
   hooks.time = {};
-  const SearchResult result = search::search(goal, suite, hooks);
+  const SearchResult result = run_search();
   EXPECT_EQ(result.recommendation, "cublas-relinked-pruned");
   for (const auto& candidate : result.candidates) {
     EXPECT_EQ(candidate.evidence, Evidence::inventory);
@@ -187,22 +204,20 @@ TEST_F(MadeUpWorld, WithoutAGpuNothingIsLeftOutAndNoSpeedIsClaimed) {
 TEST_F(MadeUpWorld, WithoutNvpruneTheArchivesAreLinkedAsTheyAre) {
   has_nvprune = false;
   static_bytes = 400;
-  const SearchResult result = search::search(goal, suite, hooks);
+  const SearchResult result = run_search();
   EXPECT_EQ(result.recommendation, "cublas-minimal-no-adv");
-  EXPECT_EQ(named(result, "cublas-static-no-adv").standing, Standing::no_smaller);
 }
 
 TEST_F(MadeUpWorld, SaysWhichGpusAndCasesWereNotRun) {
   goal.gpus = {"sm_80", "sm_90"};
   breaks = [](const LinkProfile& /*link*/, const std::string& name) { return name == "case 7"; };
-  const SearchResult result = search::search(goal, suite, hooks);
+  const SearchResult result = run_search();
   EXPECT_EQ(result.recommendation, "cublas-relinked-pruned-no-adv");
   EXPECT_THAT(result.notes,
               AllOf(Contains(HasSubstr("Nothing ran on sm_80:")), Contains(HasSubstr("not run 1 case"))));
 
   breaks = [](auto&&...) { return true; };
-  EXPECT_THAT(error_of<EnvironmentError>([&] { search::search(goal, suite, hooks); }),
-              HasSubstr("runs no case"));
+  EXPECT_THAT(error_of<EnvironmentError>([&] { run_search(); }), HasSubstr("runs no case"));
 }
 
 TEST(SearchJson, TheFirstFormatStillReads) {

@@ -1,8 +1,11 @@
 // Summaries, findings and comparisons, over made-up libraries.
 #include <random>
 
+#include "check/code/allow_list.hpp"
 #include "core/binary/synthetic.hpp"
 #include "package/inspect/findings.hpp"
+#include "package/inspect/package_subject.hpp"
+#include "package/made_up_packages.hpp"
 #include "package/text/package_text.hpp"
 #include "testing/errors.hpp"
 
@@ -15,17 +18,6 @@ namespace {
 
 using Counts = std::map<std::string, uint64_t>;
 
-Package package_of(const std::map<std::string, MadeElf>& files) {
-  Package package{.name = "app.whl"};
-  for (const auto& [name, file] : files) package.binaries.push_back(inventory_of(file.bytes(), name));
-  package.stored_bytes = package.bytes();
-  return package;
-}
-
-Package package_with(const std::string& entries) {
-  return package_of({{"libapp.so", library_of(entries)}});
-}
-
 template <typename Row, typename Number>
 Number sum_of(const std::vector<Row>& rows, Number Row::* field) {
   Number sum = 0;
@@ -36,7 +28,8 @@ Number sum_of(const std::vector<Row>& rows, Number Row::* field) {
 Names findings_of(const Package& package, const std::vector<Arch>& gpus = {},
                   std::optional<uint64_t> budget = {}) {
   Names lines;
-  for (const auto& finding : find_faults(package, gpus, budget)) {
+  for (const auto& finding :
+       check_package(package, subject_of(package), {.gpus = gpus, .size_budget = budget})) {
     EXPECT_FALSE(finding.cause.empty() || finding.remedy.empty()) << finding.kind;
     lines.push_back(finding.kind + ": " + finding.summary);
   }
@@ -47,7 +40,7 @@ TEST(Summary, FollowsTheRulesOfCompatibility) {
   const Package package =
       package_with(sass({80}, {"plain"}) + sass({90, 'a'}, {"chip"}) + sass({100, 'f'}, {"family"}) +
                    ptx({86}, {"portable"}) + ptx({90, 'a'}, {"chip_ptx"}));
-  const Summary summary = summarise(package, {.gpus = {{75}, {80}, {89}, {90}, {103}, {120}}});
+  const Summary summary = summarise(package, {{.gpus = {{75}, {80}, {89}, {90}, {103}, {120}}}});
   Names lines;
   for (const auto& gpu : summary.gpus) {
     lines.push_back(fmt::format("{} {} {} {} {}", gpu.gpu, gpu.native, gpu.jit, gpu.cannot_run,
@@ -99,11 +92,11 @@ TEST(Findings, AGpuWithNoCodeOrOnlyPtx) {
 TEST(Findings, WholeAndPartialCopies) {
   const std::string shared = sass({80}, {"gemm"});
   const Package twice = package_of({{"a.so", library_of(shared)}, {"b.so", library_of(shared)}});
-  EXPECT_THAT(findings_of(twice), ElementsAre(AllOf(HasSubstr("duplicate-copy"), HasSubstr("a.so, b.so"))));
+  EXPECT_THAT(findings_of(twice),
+              ElementsAre(AllOf(HasSubstr("duplicate-copy"), HasSubstr("a.so and b.so"))));
   const auto overlap = find_faults(package_of({{"a.so", library_of(shared)},
                                                {"b.so", library_of(shared + sass({80}, {"own"}))},
-                                               {"c.so", library_of(shared)}}),
-                                   {}, {});
+                                               {"c.so", library_of(shared)}}));
   ASSERT_EQ(overlap.size(), 1);
   EXPECT_EQ(overlap[0].kind, "partial-copy");
   EXPECT_EQ(overlap[0].bytes, 2 * shared.size());
@@ -148,7 +141,7 @@ TEST(Findings, NearingTheReachOfRelocationsOrOverBudget) {
               ElementsAre(HasSubstr("near-2gib: libapp.so spans 1.90 GB")));
   const Package small = spanning(1'700'000'000);
   EXPECT_THAT(findings_of(small, {}, small.bytes()), IsEmpty());
-  EXPECT_THAT(findings_of(small, {}, small.bytes() - 1), ElementsAre(HasSubstr("is 1 B over the budget")));
+  EXPECT_THAT(findings_of(small, {}, small.bytes() - 1), ElementsAre(HasSubstr("allowed: 1 B over")));
 }
 
 TEST(Diff, TellsWhatEachLossFallsBackOn) {
@@ -172,40 +165,43 @@ TEST(Diff, AGpuCountsTheCubinsThatItInherits) {
 TEST(Diff, AnAllowListAcceptsBySmNameOrFamily) {
   const Package reference =
       package_with(sass({35}, {"old"}) + sass({80}, {"old", "sm80_xmma_fprop", "_Z4blurPf", "lstm_cell"}));
-  const auto rules = parse_allow_list(
+  const auto rules = check::parse_allow_list(
       "SM_35 *  # Kepler\n\nsm80_xmma*\nsm_8? blur(float*)\nfamily: RNN*\nstale\n", "known.txt");
-  const Diff diff = diff_packages(reference, package_with(""), {.allowed = rules});
+  const Diff diff = diff_packages(reference, package_with(""), {.accept = rules});
   EXPECT_EQ(diff.allowed, 4);
   EXPECT_EQ(diff.lost_by_sm, (Counts{{"sm_80", 1}}));
   EXPECT_THAT(diff.notes, ElementsAre(HasSubstr("matches no loss: known.txt:6: stale")));
-  EXPECT_THAT(error_of([] { parse_allow_list("a\nsm_35\n", "known.txt"); }),
+  EXPECT_THAT(error_of([] { check::parse_allow_list("a\nsm_35\n", "known.txt"); }),
               HasSubstr("known.txt:2: a pattern must follow"));
 }
 
 TEST(AllowList, TakesAnSmInEachSpelling) {
   for (const char* line : {"sm_86 blur", "SM86\tblur", "8.6 blur", "sm_86\u00A0blur\u00A0# pasted"}) {
-    const AllowRule rule = parse_allow_list(line, "known.txt").at(0);
+    const KernelPattern rule = check::parse_allow_list(line, "known.txt").at(0).kernels.value();
     EXPECT_EQ(rule.sm + " " + rule.name, "sm_86 blur") << line;
   }
 }
 
-// Cubins as a plain set of SM and name, and a package that spreads them over files in any order and form.
+// Cubins as a plain set of SM and name, and a package that holds each kernel in either of two files.
 struct RandomPackage {
   std::set<std::pair<int, std::string>> cubins;
   Package package;
 
   explicit RandomPackage(std::mt19937& random) {
     std::array<std::string, 2> entries;
+    std::map<std::string, size_t> homes;
+    for (const char* name : {"sgemm", "hgemm", "dgrad", "pool", "blur"}) homes[name] = random() % 2;
     for (auto images = random() % 8; images > 0; --images) {
       const int sm = std::array{70, 75, 80, 86, 90}[random() % 5];
+      const size_t file = random() % 2;
       Names names;
-      for (const char* name : {"sgemm", "hgemm", "dgrad", "pool", "blur"}) {
-        if (random() % 2 == 0) continue;
-        names.emplace_back(name);
+      for (const auto& [name, home] : homes) {
+        if (home != file || random() % 4 == 0) continue;
+        names.push_back(name);
         cubins.emplace(sm, name);
       }
       const auto compression = static_cast<Compression>(random() % 3);
-      entries[random() % 2] +=
+      entries.at(file) +=
           sass({sm}, names, compression) + (random() % 3 == 0 ? ptx({sm}, names, compression) : "");
     }
     package = package_of({{"a.so", library_of(entries[0])}, {"b.so", library_of(entries[1])}});
@@ -238,7 +234,9 @@ TEST(Diff, AgreesWithPlainSetsOnRandomPackages) {
     std::erase_if(narrowed, [](const auto& count) { return count.first.starts_with("compute"); });
     ASSERT_EQ(narrowed, lost_for_sm_89);
     ASSERT_EQ(diff_packages(before.package, before.package, {.gpus = {{75}, {89}}}).lost, 0);
-    ASSERT_EQ(diff_packages(before.package, after.package, {.allowed = {AllowRule()}}).allowed, diff.lost);
+    ASSERT_EQ(
+        diff_packages(before.package, after.package, {.accept = {{.kernels = KernelPattern()}}}).allowed,
+        diff.lost);
 
     for (const auto& sm : diff.by_sm) ASSERT_EQ(sm.reference - sm.lost + sm.gained, sm.candidate);
     ASSERT_EQ(sum_of(diff.by_family, &FamilyChange::lost), diff.lost);

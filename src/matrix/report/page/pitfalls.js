@@ -15,10 +15,8 @@ function waysToKeepKernels(group) {
   });
   const cheapest = sortedBy(ways, (way) => way.cost).slice(0, 3);
   if (cheapest.length === 0) return "";
-  const links = cheapest.every(({ text }) => text.startsWith("link ") && !text.includes(", "));
-  const texts = cheapest.map(({ text }) => text.slice(links ? 5 : 0));
-  const choices = [texts.slice(0, -1).join(links ? ", " : "; "), texts.at(-1)].filter(Boolean).join(" or ");
-  return `To keep the kernels, ${links ? "link" : "choose"} ${choices}.`;
+  const texts = cheapest.map(({ text }) => text);
+  return `To keep the kernels, choose ${[texts.slice(0, -1).join("; "), texts.at(-1)].filter(Boolean).join(" or ")}.`;
 }
 
 const causeAndRemedy = ({ kind, cause, remedy }) =>
@@ -50,7 +48,7 @@ function entriesOf(problems) {
 
 export function pitfallsOf(problems) {
   return entriesOf(problems).map((groups) => {
-    const [[{ kind, problem, gpu, case_name }]] = groups;
+    const [[{ problem, gpu, case_name }]] = groups;
     const cells = groups[0].map((each) => each.cell);
     const summaries = groups.flatMap(([worst, ...rest]) => [
       worst.problem.summary,
@@ -58,7 +56,6 @@ export function pitfallsOf(problems) {
     ]);
     const losses = groups.find(([worst]) => worst.kind === "lost-kernels");
     return {
-      kind,
       kinds: groups.map(([worst]) => worst.kind),
       cells,
       subject: subjectOf(cells.map(cellNamed)),

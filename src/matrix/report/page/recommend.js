@@ -1,4 +1,4 @@
-// The twin of recommendation.cpp, and of the rule for a time in check.cpp. Change both; the browser tests compare them.
+// The twin of recommendation.cpp, and of the rule for a time in check_times.cpp. Change both; the browser tests compare them.
 import { cellNamed, core, gpuLabel, valueOn } from "report/data.js";
 import { formatBytes, formatCount, listed, timePhrase } from "report/format.js";
 import { distinct, groupBy, leastBy, sortedBy } from "report/lists.js";
@@ -6,6 +6,8 @@ import { pitfallsOf } from "report/pitfalls.js";
 
 const negligible = 0.01;
 const gravestFirst = Object.keys(core.obstacles);
+
+const problems = core.problems.map(({ check, ...rest }) => ({ ...rest, ...check, kind: check.reason }));
 
 const inOrder = (obstacles) => gravestFirst.filter((each) => obstacles.includes(each));
 const isSlow = (obstacle) => obstacle === "too-slow" || obstacle === "slow-case";
@@ -86,16 +88,16 @@ const lacking = (gpus, served) => gpus.filter((gpu) => !served.includes(gpu));
 const newest = (gpus) => Number(gpus.at(-1).slice("sm_".length));
 
 function ruleOutNarrow(assessed) {
-  const alternatives = [
-    ...new Map(assessed.filter(isSound).map(({ cell }) => [cell.serves.join(), cell.serves])).values(),
-  ];
+  const kindOf = ({ cell }) => [`${cell.serves} ${cell.reach}`, cell];
+  const alternatives = [...new Map(assessed.filter(isSound).map(kindOf)).values()];
   const narrow = assessed.filter(
-    ({ cell: { serves }, obstacles }) =>
+    ({ cell: { serves, reach }, obstacles }) =>
       !obstacles.includes("not-built") &&
       alternatives.some(
         (other) =>
-          lacking(other, serves).length > 0 &&
-          (lacking(serves, other).length === 0 || newest(other) > newest(serves)),
+          other.reach >= reach &&
+          lacking(other.serves, serves).length > 0 &&
+          (lacking(serves, other.serves).length === 0 || newest(other.serves) > newest(serves)),
       ),
   );
   const otherwiseFit = bySize(narrow, isFit);
@@ -199,7 +201,7 @@ function choose(assessed, limits, references) {
   return { ship, headline: `${time ? verb : "Smallest, but not timed:"} ${cell.label}`, reasons };
 }
 
-function relevant(problems, assessments) {
+function relevant(assessments) {
   return problems.filter(({ kind, cell, gpu, reference }) =>
     kind === "too-slow"
       ? assessments.get(cell)?.blamed.get(gpu) === reference
@@ -240,6 +242,6 @@ export function recommend(cells, limits) {
     references,
     bestLinks,
     frontier: frontierOf(assessed, references.size > 0),
-    avoid: pitfallsOf(relevant(core.problems, assessments)),
+    avoid: pitfallsOf(relevant(assessments)),
   };
 }

@@ -79,7 +79,7 @@ function evidenceLink(pitfall) {
     return link("case", { cell, gpu: pitfall.gpu, case: pitfall.case_name }, "See the case");
   if (pitfall.gpu) return link("speed", { gpu: pitfall.gpu }, "See the cases");
 
-  if (pitfall.kind === "lost-kernels") return link("kernels", { cell }, "See the kernels");
+  if (pitfall.kinds[0] === "lost-kernels") return link("kernels", { cell }, "See the kernels");
   return link("cell", { cell }, "See the finding");
 }
 

@@ -1,13 +1,12 @@
-#include "package/limits/allow_list.hpp"
+#include "check/code/allow_list.hpp"
 
 #include <algorithm>
 
-#include "core/binary/device/kernel_name.hpp"
 #include "core/gpu/arch.hpp"
 #include "core/system/error.hpp"
 #include "core/text/strings.hpp"
 
-namespace matrix::package {
+namespace matrix::check {
 namespace {
 
 constexpr std::string_view line_blanks = " \t";
@@ -37,8 +36,8 @@ bool is_short_sm(std::string_view word) {
          word.find_first_not_of("0123456789.af") == std::string_view::npos;
 }
 
-AllowRule parse_rule(std::string_view line) {
-  AllowRule rule;
+KernelPattern parse_rule(std::string_view line) {
+  KernelPattern rule;
   const std::string first = lower(line.substr(0, line.find_first_of(line_blanks)));
   if (is_sm_pattern(first) || is_short_sm(first)) {
     if (first.find_first_of("*?") == std::string_view::npos) parse_arch(first);
@@ -58,15 +57,9 @@ AllowRule parse_rule(std::string_view line) {
 
 }  // namespace
 
-bool AllowRule::covers(const std::string& form, const std::string& symbol, const std::string& demangled,
-                       const std::string& kernel_family) const {
-  return binary::matches_kernel(sm, form) && binary::matches_kernel(family, kernel_family) &&
-         (binary::matches_kernel(name, symbol) || binary::matches_kernel(name, demangled));
-}
-
-std::vector<AllowRule> parse_allow_list(const std::string& typed, const std::string& file_name) {
+std::vector<Acceptance> parse_allow_list(const std::string& typed, const std::string& file_name) {
   const std::string text = replace_all(typed, "\u00A0", " ");
-  std::vector<AllowRule> rules;
+  std::vector<Acceptance> rules;
   for (size_t start = 0, number = 1; start < text.size(); ++number) {
     const size_t end = std::min(text.find('\n', start), text.size());
     const std::string_view line = without_comment(std::string_view(text).substr(start, end - start));
@@ -74,10 +67,11 @@ std::vector<AllowRule> parse_allow_list(const std::string& typed, const std::str
     if (line.empty()) continue;
     const std::string place = fmt::format("{}:{}", file_name, number);
     if (line.find('\0') != std::string_view::npos) throw InputError("{}: not text", place);
-    rules.push_back(naming_errors(place, [&] { return parse_rule(line); }));
-    rules.back().origin = fmt::format("{}: {}", place, line);
+    rules.push_back({.gate = Gate::newly_lost_kernels,
+                     .reason = fmt::format("{}: {}", place, line),
+                     .kernels = naming_errors(place, [&] { return parse_rule(line); })});
   }
   return rules;
 }
 
-}  // namespace matrix::package
+}  // namespace matrix::check

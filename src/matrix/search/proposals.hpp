@@ -1,4 +1,4 @@
-// The search's choices that need no memory of what it has tried.
+// The link profiles and the probes that a search of the payload proposes.
 #pragma once
 
 #include <set>
@@ -13,7 +13,7 @@ std::string candidate_name(const LinkProfile& link);
 
 // Every way to link that is worth a build, but for the baseline. Whole archives are not: `minimal` is never
 // larger, and keeps every kernel that the program can reach.
-std::vector<LinkProfile> ways_to_link(const std::vector<std::string>& gpus);
+std::vector<LinkProfile> ways_to_link(const std::vector<std::string>& gpus, bool relink);
 
 LinkProfile without(LinkProfile link, const std::string& library);
 
@@ -23,12 +23,5 @@ std::set<std::string> parts_outside(const NvidiaLibrary& library, const std::vec
 
 // The cheapest case of each kind, since cases of one kind tend to need the same libraries; and those named.
 Suite probes_of(const Suite& suite, const std::set<std::string>& also);
-
-// Judges `run`, and sets the candidate's standing from it. Returns the cases that speak against it.
-std::vector<std::string> assess(SearchCandidate& candidate, Evidence evidence, const GpuRun& run,
-                                const GpuRun& baseline, const SearchGoal& goal);
-
-// Indices, largest first. The first candidate, the baseline, is always on it.
-std::vector<size_t> frontier_of(const std::vector<SearchCandidate>& candidates);
 
 }  // namespace matrix::search

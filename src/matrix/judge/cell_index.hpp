@@ -4,17 +4,7 @@
 
 #include "core/results/results.hpp"
 
-namespace matrix::check {
-
-// One cell in one run; and, for a timing, on one GPU.
-struct CellInRun {
-  const Results& results;
-  const CellResult& cell;
-  const GpuRun* run = nullptr;
-};
-
-// Null unless a GPU of that name ran the cell's cases. Timings from different models are never compared.
-const GpuRun* run_on(const CellResult& cell, const std::string& gpu);
+namespace matrix::judge {
 
 // Points into the results, which must outlive it.
 class CellIndex {
@@ -38,4 +28,4 @@ class CellIndex {
 // Sets each cell's increase in size over its baseline.
 void compare_sizes(Results& results);
 
-}  // namespace matrix::check
+}  // namespace matrix::judge

@@ -1,14 +1,6 @@
-#include "check/cell_index.hpp"
+#include "matrix/judge/cell_index.hpp"
 
-#include "core/results/samples.hpp"
-
-namespace matrix::check {
-
-const GpuRun* run_on(const CellResult& cell, const std::string& gpu) {
-  const auto found = std::ranges::find_if(
-      cell.timings, [&](const GpuRun& run) { return run.gpu.name == gpu && ran_cases(run); });
-  return found == cell.timings.end() ? nullptr : &*found;
-}
+namespace matrix::judge {
 
 CellIndex::CellIndex(const Results& results) : results_(results) {
   for (const auto& cell : results.cells) {
@@ -44,4 +36,4 @@ void compare_sizes(Results& results) {
   }
 }
 
-}  // namespace matrix::check
+}  // namespace matrix::judge

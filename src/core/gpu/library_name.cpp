@@ -1,0 +1,24 @@
+#include "core/gpu/library_name.hpp"
+
+#include "core/system/files.hpp"
+#include "core/text/regex.hpp"
+
+namespace matrix::inline core {
+
+std::string plain_stem(const std::string& path) {
+  constexpr size_t hash_length = 8;
+  std::string stem = library_stem(fs::path(path).filename());
+  for (size_t end = 0; (end = stem.find_last_not_of("0123456789abcdef")) != std::string::npos &&
+                       stem.size() - end == hash_length + 1 && (stem[end] == '-' || stem[end] == '.');)
+    stem.resize(end);
+  return stem;
+}
+
+std::string release_free_path(const std::string& path) {
+  static const Regex release(R"(-\d[^/]*(?=\.(data|whl)/)|\.(cpython-|cp\d|abi3)[^./]*|python3\.\d+)");
+  constexpr size_t longest = 1000;
+  const std::string plain = fs::path(path).replace_filename(plain_stem(path));
+  return plain.size() > longest ? plain : release.replace_all(plain, "");
+}
+
+}  // namespace matrix::inline core
