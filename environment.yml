@@ -30,8 +30,8 @@ dependencies:
   - zlib
   - libsqlite<3.51.1
   - sqlitecpp
-  - re2
-  - minizip>=4 # minizip-ng
+  - re2=2023.03.02 # later builds load 36 libraries of Abseil, which doubles the time to start
+  - minizip=4.0 # minizip-ng
   - plotly=6 # for the chart library that the report inlines
   - gtest
   - gmock

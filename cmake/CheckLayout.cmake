@@ -2,7 +2,8 @@
 # Fails if a file includes from a later folder than its own, or opens a namespace that its path does not name.
 cmake_minimum_required(VERSION 3.25)
 string(REPLACE "," ";" folders ${FOLDERS})
-set(allowed "")
+# Any folder may read what the runner reports.
+set(allowed reproducer)
 foreach(folder IN LISTS folders)
   list(APPEND allowed ${folder})
   file(GLOB_RECURSE files RELATIVE ${SOURCE} ${SOURCE}/${folder}/*.?pp)

@@ -8,8 +8,9 @@ find_package(nlohmann_json 3.12 REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(CURL REQUIRED)
 find_package(SQLiteCpp REQUIRED)
+find_package(re2 REQUIRED)
 
-foreach(library IN ITEMS bz2 deflate iconv lz4 lzma z zstd)
+foreach(library IN ITEMS bz2 deflate iconv lz4 lzma minizip z zstd)
   find_library(${library}_library ${library} REQUIRED)
 endforeach()
 

@@ -6,7 +6,7 @@
 
 add_library(matrix_options INTERFACE)
 target_include_directories(matrix_options INTERFACE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(matrix_options INTERFACE Boost::headers nlohmann_json::nlohmann_json spdlog::spdlog
+target_link_libraries(matrix_options INTERFACE Boost::headers nlohmann_json::nlohmann_json spdlog::spdlog re2::re2
                                                Threads::Threads)
 target_compile_definitions(matrix_options INTERFACE JSON_USE_IMPLICIT_CONVERSIONS=0)
 # Designated initialisers leave fields out on purpose.

@@ -110,7 +110,8 @@ libraries:
   cublas:
     title: cuBLAS
     prefix: cublas
-    kernels: ["_ZN8cublasLt*", "*cublasGemv*", "*cublasSplitKParams*", "*_execute_kernel__5x_cublas", "[a-z]*[aegl]_[cdhsz]gemm_[0-9]*x[0-9]*"]
+    kernels: ["_ZN8cublasLt*", "*cublasGemv*", "*cublas*Params*", "*_execute_kernel__5x_cublas",
+              "maxwell_*gemm*", "volta_*gemm*", "turing_*gemm*", "ampere_*gemm*", "sm[0-9]*_xmma_gemm*"]
     version: {functions: [cublasLtGetVersion, cublasGetVersion_v2], majors: [10, 15], wide_from: 12000}
     shared: [libcublas, libcublasLt]
     opened: true

@@ -35,6 +35,9 @@ requirements:
     - zstd
     - zlib
     - libsqlite
+    - sqlitecpp
+    - re2 2023.03.02.*
+    - minizip 4.0.*
     - plotly 6.*
   run:
     - ${{ pin_compatible("liblief", upper_bound="x.x") }}

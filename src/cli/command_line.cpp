@@ -84,15 +84,15 @@ Action declare_help(Subcommand& command, const std::vector<CommandHelp>& command
 }  // namespace
 
 void Subcommand::flag(const std::string& names, bool& target, const std::string& help) {
-  app_->add_flag(names, target);
+  flag(names, [&target] { target = true; }, help);
+}
+
+void Subcommand::flag(const std::string& names, const std::function<void()>& set, const std::string& help) {
+  app_->add_flag_callback(names, set);
   help_->flags.push_back({names, "", help});
 }
 
-void Subcommand::old_flag(const std::string& name, const std::function<void()>& set) {
-  app_->add_flag_callback(name, set);
-}
-
-void Subcommand::value(const Value& value, const Setter& set, const std::string& old_name) {
+void Subcommand::value(const Value& value, const Setter& set) {
   const std::string shown =
       value.names.starts_with('-') ? value.names.substr(value.names.find("--")) : value.placeholder;
   const auto set_each = [set, shown](const CLI::results_t& typed) {
@@ -103,8 +103,7 @@ void Subcommand::value(const Value& value, const Setter& set, const std::string&
     }
     return true;
   };
-  CLI::Option* const option =
-      app_->add_option(value.names + (old_name.empty() ? "" : "," + old_name), set_each);
+  CLI::Option* const option = app_->add_option(value.names, set_each);
   option->type_name(value.placeholder)->required(value.required);
   if (value.repeated) option->take_all();
   if (value.repeated && option->get_positional()) option->expected(1, -1)->allow_extra_args();

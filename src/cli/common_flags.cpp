@@ -16,29 +16,25 @@ void declare_gpus(Subcommand& command, const std::string& purpose, const std::fu
       prefer_gpu_name(name);
     }
   };
-  command.value({"--gpu", "GPU", purpose + ": A100, sm_86, or a list such as T4,H100", false, true}, read,
-                "--arch");
+  command.value({"--gpu", "GPU", purpose + ": A100, sm_86, or a list such as T4,H100", false, true}, read);
 }
 
 void declare_size_budget(Subcommand& command, const std::string& purpose,
                          const std::function<void(const Budget&)>& set) {
   const auto read = [set](const std::string& typed) { set(parse_budget(typed)); };
-  command.value({"--size-budget", "SIZE", purpose + ": 800MB, 1GiB, pypi (100MiB) or pypi-max (1GiB)"}, read,
-                "--budget");
+  command.value({"--size-budget", "SIZE", purpose + ": 800MB, 1GiB, pypi (100MiB) or pypi-max (1GiB)"}, read);
 }
 
 void declare_slowdown(Subcommand& command, const std::string& of_what, double& limit) {
-  command.value(
-      {"--slowdown", "PERCENT",
-       fmt::format("How much slower {} may be (default {:g}%)", of_what, limit * 100)},
-      [&limit](const std::string& typed) { limit = parse_percent(typed); }, "--max-slowdown");
+  command.value({"--slowdown", "PERCENT",
+                 fmt::format("How much slower {} may be (default {:g}%)", of_what, limit * 100)},
+                [&limit](const std::string& typed) { limit = parse_percent(typed); });
 }
 
 void declare_case_slowdown(Subcommand& command, double& limit) {
-  command.value(
-      {"--case-slowdown", "PERCENT",
-       fmt::format("How much slower any one case may be (default {:g}%)", limit * 100)},
-      [&limit](const std::string& typed) { limit = parse_percent(typed); }, "--max-case-slowdown");
+  command.value({"--case-slowdown", "PERCENT",
+                 fmt::format("How much slower any one case may be (default {:g}%)", limit * 100)},
+                [&limit](const std::string& typed) { limit = parse_percent(typed); });
 }
 
 }  // namespace matrix::cli

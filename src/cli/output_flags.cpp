@@ -28,7 +28,9 @@ void declare_formats(Subcommand& command, const std::vector<Format>& offered,
   command.value({"--format", "FORMAT", replace_all(listed(names, names.size()), " and ", " or ")}, read);
   for (const Format format : {Format::json, Format::markdown}) {
     if (std::ranges::count(offered, format) > 0)
-      command.old_flag("--" + name_of(format), [choose, format] { choose(format); });
+      command.flag(
+          "--" + name_of(format), [choose, format] { choose(format); },
+          "Short for --format " + name_of(format));
   }
 }
 

@@ -2,12 +2,11 @@
 
 #include <deque>
 
+#include <re2/re2.h>
 #include <spdlog/spdlog.h>
 
 #include "cli/common_flags.hpp"
 #include "core/system/files.hpp"
-#include "core/text/regex.hpp"
-#include "core/text/text_file.hpp"
 #include "core/text/units.hpp"
 #include "matrix/provision/engine.hpp"
 #include "matrix/provision/package_spec.hpp"
@@ -40,18 +39,17 @@ fs::path save_image(const std::string& name, const fs::path& file) {
 
 // `scratch` makes a folder for what has to be fetched.
 std::vector<fs::path> files_of(const std::string& typed, const std::function<fs::path()>& scratch) {
-  constexpr size_t longest_name = 255;
-  if (std::error_code unknown; fs::exists(typed, unknown) || typed.size() > longest_name) return {typed};
-  static const Regex requirement(R"(pip:\w.*|\w[\w.-]*(\[[\w, -]*\])? *(==|>=|<=|~=|!=|<|>).+)");
-  static const Regex image(R"(image:\w.*|\w[\w./:-]*(:\w[\w.-]*|@sha256:\w+))");
+  if (std::error_code unknown; fs::exists(typed, unknown)) return {typed};
+  static const RE2 requirement(R"(pip:\w.*|\w[\w.-]*(\[[\w, -]*\])? *(==|>=|<=|~=|!=|<|>).+)");
+  static const RE2 image(R"(image:\w.*|\w[\w./:-]*(:\w[\w.-]*|@sha256:\w+))");
   if (provision::is_package_spec(typed)) {
     // Kept until the end, so that `gc` leaves the files alone while they are read.
     static Store store;
     return provision::files_of_package_spec(store, typed);
   }
-  if (requirement.match(typed))
+  if (RE2::FullMatch(typed, requirement))
     return {download_wheel(typed.substr(typed.starts_with("pip:") ? 4 : 0), scratch())};
-  if (image.match(typed))
+  if (RE2::FullMatch(typed, image))
     return {save_image(typed.substr(typed.starts_with("image:") ? 6 : 0), scratch() / "image.tar")};
   return {typed};
 }
@@ -102,7 +100,7 @@ check::Limits PackageFlags::limits() const {
   if (config) {
     stored = package::read_package_limits(*config);
     if (!stored) throw InputError("{} has no table [tool.matrix]", config->string());
-  } else if (fs::is_regular_file(project) && contains(read_text(project), "matrix")) {
+  } else if (fs::is_regular_file(project) && contains(read_file(project), "matrix")) {
     stored = package::read_package_limits(project);
     if (stored) spdlog::info("taking the limits of {}", project.string());
   }

@@ -29,9 +29,8 @@ class Subcommand {
   size_t words_after_dashes() const { return words_after_dashes_; }
 
   void flag(const std::string& names, bool& target, const std::string& help);
-  // `old_name` is a spelling of an earlier release, which works and is not shown.
-  void value(const Value& value, const Setter& set, const std::string& old_name = "");
-  void old_flag(const std::string& name, const std::function<void()>& set);
+  void flag(const std::string& names, const std::function<void()>& set, const std::string& help);
+  void value(const Value& value, const Setter& set);
   // Shown at the end of the command's help.
   void examples(const std::vector<std::string>& command_lines);
 

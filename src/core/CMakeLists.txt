@@ -8,4 +8,4 @@ set_source_files_properties(formats/json.cpp text/text_file.cpp PROPERTIES COMPI
                                                                            SKIP_PRECOMPILE_HEADERS ON)
 
 matrix_stage(results FOLDERS gpu suite results document)
-matrix_stage(binary HOT LIBRARIES LIEF::LIEF ${deflate_library} ${lz4_library} ${zstd_library})
+matrix_stage(binary HOT LIBRARIES LIEF::LIEF ${deflate_library} ${lz4_library} ${minizip_library} ${zstd_library})

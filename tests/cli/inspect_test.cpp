@@ -62,7 +62,7 @@ TEST_F(InspectAndDiff, CheckFailsOnlyOnAFinding) {
 TEST_F(InspectAndDiff, DiffFailsOnALossUntilItIsAllowed) {
   EXPECT_EQ(answer({"diff", archive, linked}, 1)["lost_by_sm"],
             PlainJson({{"sm_75", 4}, {"sm_80", 3}, {"sm_90", 3}}));
-  EXPECT_EQ(answer({"diff", archive, linked, "--arch", "8.6"}, 1)["lost"], 3);
+  EXPECT_EQ(answer({"diff", archive, linked, "--gpu", "8.6"}, 1)["lost"], 3);
   EXPECT_EQ(answer({"diff", linked, archive})["gained"], 10);
   EXPECT_THAT(run_matrix({"diff", archive, linked, "--markdown"}).output,
               AllOf(HasSubstr("### 10 kernels lost"), HasSubstr("| convolution dgrad fp32 |")));

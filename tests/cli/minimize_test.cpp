@@ -56,10 +56,10 @@ TEST_F(Minimize, FindsHoldersRegistrarsAndWhatTheyPullIn) {
 }
 
 TEST_F(Minimize, LeavesOutWhatTheTargetGpuCannotRun) {
-  const Json json = answer(binary, {"--arch", "A100"});
+  const Json json = answer(binary, {"--gpu", "A100"});
   EXPECT_EQ(json["lost_by_sm"], Json({{"sm_80", 3}}));
   EXPECT_THAT(members(json), Not(::testing::Contains("fprop_turing.cu.o")));
-  EXPECT_THAT(run(binary, {"--arch", "sm_60"}).output, HasSubstr("no kernel for these GPUs"));
+  EXPECT_THAT(run(binary, {"--gpu", "sm_60"}).output, HasSubstr("no kernel for these GPUs"));
 }
 
 TEST_F(Minimize, TheResponseFileWorksAtEitherEndOfTheLine) {
@@ -75,7 +75,7 @@ TEST_F(Minimize, TheResponseFileWorksAtEitherEndOfTheLine) {
 TEST_F(Minimize, AKernelThatIsPresentButUnregisteredIsStillLost) {
   output_of({.arguments = {"ar", "x", archive, "dgrad.cu.o"}, .folder = folder.path()});
   link_with_fixture(folder / "half.so", {folder / "dgrad.cu.o", archive});
-  const Json json = answer(folder / "half.so", {"--explain", "dgrad", "--arch", "sm_90"});
+  const Json json = answer(folder / "half.so", {"--explain", "dgrad", "--gpu", "sm_90"});
   EXPECT_THAT(members(json), UnorderedElementsAre("fprop_ampere.cu.o", "dgrad_registration.cpp.o",
                                                   "wgrad_registration.cpp.o"));
   EXPECT_THAT(json["explanations"][0]["reason"].get<std::string>(),
@@ -83,7 +83,7 @@ TEST_F(Minimize, AKernelThatIsPresentButUnregisteredIsStillLost) {
 }
 
 TEST_F(Minimize, ExplainsEachFate) {
-  const Json json = answer(binary, {"--explain", "*", "--arch", "sm_90"});
+  const Json json = answer(binary, {"--explain", "*", "--gpu", "sm_90"});
   std::string lines;
   for (const auto& each : json["explanations"]) {
     lines += fmt::format("{} | {} | {}\n", each["kernel"].get<std::string>(), each["fate"].get<std::string>(),

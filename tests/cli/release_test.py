@@ -72,7 +72,7 @@ COMMANDS = {
     "inspect": "libapp.so",
     "diff": "libapp.so libapp.so",
     "minimize": MINIMIZE.removeprefix("minimize"),
-    "search": f"{LIBRARY} --arch sm_75",
+    "search": f"{LIBRARY} --gpu sm_75",
     "report": "night",
 }
 
@@ -336,7 +336,7 @@ def test_an_installed_copy_is_found_by_a_variable(user: User, variable: str) -> 
 
 @pytest.mark.parametrize("command", ["plan", "fetch", "run", "bundle", "search"])
 def test_the_flags_that_choose_cells_and_sources(user: User, command: str) -> None:
-    more = {"run": "--no-bench", "bundle": "--out spare", "search": "--arch sm_75"}.get(command, "")
+    more = {"run": "--no-bench", "bundle": "--out spare", "search": "--gpu sm_75"}.get(command, "")
     user.yaml(
         "choice.yaml",
         samples.LIBRARY | {"backend": "docker", "axes": {"cuda": [11.2, 11.8], "cudnn": "9.10.1"}},
@@ -534,10 +534,10 @@ def test_report_limits(user: User) -> None:
     cells = user.file("library/results.json")["cells"]
     ids, size = names(cells, "id"), cells[0]["size"]
     assert user.json("report library")["ship"] == ids[0]
-    assert obstacles("--budget 1kB") == {"over-budget"} and not obstacles("--budget 1GiB")
-    for flags in ["--measure deflated", "--budget pypi", "--budget pypi-max"]:
+    assert obstacles("--size-budget 1kB") == {"over-budget"} and not obstacles("--size-budget 1GiB")
+    for flags in ["--measure deflated", "--size-budget pypi", "--size-budget pypi-max"]:
         assert rows(flags)[ids[0]]["bytes"] == size["deflated_bytes"]
-    assert rows("--measure shipped --budget pypi")[ids[0]]["bytes"] == size["shipped_bytes"]
+    assert rows("--measure shipped --size-budget pypi")[ids[0]]["bytes"] == size["shipped_bytes"]
     assert (
         obstacles("--slowdown 900% --case-slowdown 900%", 2)
         < obstacles("--slowdown 900%", 2)
@@ -565,7 +565,7 @@ def test_report_names_the_gravest_reason_to_avoid_a_build(user: User, flags: str
 
 def test_search(user: User) -> None:
     found = user.json(
-        f"search {LIBRARY} --suite one.yaml --out found --arch H100 --processes 3 --finalists 2"
+        f"search {LIBRARY} --suite one.yaml --out found --gpu H100 --processes 3 --finalists 2"
     )
     assert found == user.file("found/search.json") and found["recommendation"] == "cudnn-minimal"
     assert (found["suite"], found["gpu"]["name"]) == ("one", "Fake H100")
@@ -574,7 +574,7 @@ def test_search(user: User) -> None:
         3,
         2,
     )
-    lenient = "--max-slowdown 900% --max-case-slowdown 800% --processes 3"
+    lenient = "--slowdown 900% --case-slowdown 800% --processes 3"
     found = user.json(f"search {LIBRARY} --suite one.yaml -o lenient {lenient}")
     assert (found["goal"]["max_slowdown"], found["goal"]["max_case_slowdown"]) == (9, 8)
     assert found["recommendation"] == "cudnn-minimal" and user.has("lenient/search.json")
@@ -585,6 +585,8 @@ def test_search(user: User) -> None:
     )
     drops = {each["name"]: each["link"]["drop"] for each in found["candidates"]}[found["recommendation"]]
     assert drops and "heuristic" not in drops
+    found = user.json(f"search {LIBRARY} --suite one.yaml --source cudnn=./shared-only --processes 3")
+    assert "slower" in [each.get("overall", {}).get("verdict") for each in found["candidates"]]
 
 
 @pytest.fixture(scope="module")
@@ -661,7 +663,7 @@ def test_inspect(user: User) -> None:
     plain = user.json(f"inspect {ARCHIVE} --check")
     assert plain["kernels_by_sm"]["sm_90"] == 5 and plain["by_member"] and "kernel_list" not in plain
     assert user.json(f"inspect {ARCHIVE} --thorough")["kernels"] == plain["kernels"]
-    listed = user.json(f"inspect {ARCHIVE} --kernels --arch sm_80 --gpu H100,V100")
+    listed = user.json(f"inspect {ARCHIVE} --kernels --gpu sm_80 --gpu H100,V100")
     assert sorted(names(listed["gpus"], "gpu")) == ["sm_70", "sm_80", "sm_90"]
     assert 1 == len(user.json(f"inspect {ARCHIVE} --filter ctc")["kernel_list"]) < len(listed["kernel_list"])
     assert "over-budget" in names(
@@ -681,7 +683,7 @@ def test_diff(user: User) -> None:
     line = f"diff {ARCHIVE} libapp.so"
     lost = user.json(line, 1)["lost"]
     assert user.json(f"diff libapp.so {ARCHIVE}")["gained"] == lost > 0
-    for flag in ["--arch sm_90", "--gpu H100"]:
+    for flag in ["--gpu sm_90", "--gpu H100"]:
         assert list(user.json(f"{line} {flag}", 1)["lost_by_sm"]) == ["sm_90"]
     user.write("known.txt", "*\n")
     assert user.json(f"{line} --allow known.txt")["allowed"] == lost
@@ -695,11 +697,11 @@ def test_diff(user: User) -> None:
 
 def test_minimize(user: User) -> None:
     assert user.json(MINIMIZE)["lost"] == 10
-    found = user.json(f"{MINIMIZE} --arch A100 --explain * --reference {SHARED} --out least-link -- {LINK}")
+    found = user.json(f"{MINIMIZE} --gpu A100 --explain * --reference {SHARED} --out least-link -- {LINK}")
     assert list(found["lost_by_sm"]) == ["sm_80"] and len(found["references"]) == 1
     assert (found["proof"]["method"], found["proof"]["lost"]) == ("relink", 0)
     assert "lost" in names(found["explanations"], "fate")
-    assert user.json(f"{MINIMIZE} --arch sm_60")["notes"]
+    assert user.json(f"{MINIMIZE} --gpu sm_60")["notes"]
     user.run(f"{MINIMIZE} -o all-links")
     assert user.has("least-link/minimal.rsp", "all-links/minimal.rsp", "all-links/minimal.cmake")
 

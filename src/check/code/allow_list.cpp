@@ -66,7 +66,6 @@ std::vector<Acceptance> parse_allow_list(const std::string& typed, const std::st
     start = end + 1;
     if (line.empty()) continue;
     const std::string place = fmt::format("{}:{}", file_name, number);
-    if (line.find('\0') != std::string_view::npos) throw InputError("{}: not text", place);
     rules.push_back({.gate = Gate::newly_lost_kernels,
                      .reason = fmt::format("{}: {}", place, line),
                      .kernels = naming_errors(place, [&] { return parse_rule(line); })});

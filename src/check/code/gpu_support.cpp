@@ -7,7 +7,7 @@ namespace matrix::check {
 namespace {
 
 // Files often hold kernels for newer generations only, and choose at run time: of the kernels of vLLM 0.8's
-// extension, a V100 runs half. Below this share, what runs is a stray object and not a fallback.
+// extension, a V100 runs 55%. Below this share, what runs is a stray object and not a fallback.
 constexpr double least_running_share = 0.1;
 
 bool is_own(const KernelSet& set) {

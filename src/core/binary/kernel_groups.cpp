@@ -1,6 +1,6 @@
 // Only some of a library's kernels have a telling name. But a linker keeps an archive's members together, and
 // NVIDIA compiles them for the same architectures. So a library's code runs from its first telling fatbin to
-// its last, and on over any neighbours that have the same forms as one of those.
+// its last, and on over any neighbours that have the same forms.
 #include "core/binary/kernel_groups.hpp"
 
 #include <boost/unordered/unordered_flat_map.hpp>
@@ -41,17 +41,15 @@ void mark_linked_in(std::vector<SourceFile>& sources, const NvidiaLibrary& libra
     return std::ranges::any_of(library.kernels,
                                [&](const auto& each) { return matches_glob(each, kernel.name); });
   };
-  std::set<Forms> its_forms;
   size_t first = sources.size();
   size_t end = 0;
   for (size_t i = 0; i < sources.size(); ++i) {
     if (sources[i].library != nullptr || !is_telling(sources[i].images.front()->kernels.front())) continue;
-    its_forms.insert(sources[i].forms);
     std::tie(first, end) = std::pair(std::min(first, i), i + 1);
   }
   if (end == 0) return;
-  while (first > 0 && its_forms.contains(sources[first - 1].forms)) --first;
-  while (end < sources.size() && its_forms.contains(sources[end].forms)) ++end;
+  while (first > 0 && sources[first - 1].forms == sources[first].forms) --first;
+  while (end < sources.size() && sources[end].forms == sources[end - 1].forms) ++end;
   for (size_t i = first; i < end; ++i) {
     if (sources[i].library == nullptr) sources[i].library = &library;
   }
@@ -67,13 +65,16 @@ std::vector<KernelGroup> kernel_groups(const Inventory& binary, KernelLists* lis
   for (auto& [section, sources] : source_files_of(binary)) {
     for (const NvidiaLibrary& library : library_table().libraries) mark_linked_in(sources, library);
     for (const SourceFile& source : sources) {
+      // Only cuBLAS and cuDNN have this section, whose kernels are named as anyone's CUTLASS kernels are.
+      const bool is_cask = source.library == nullptr && section == ".cask_resource";
+      const NvidiaLibrary* const library = is_cask ? find_library("cublas") : source.library;
       for (const CodeImage* image : source.images) {
         std::map<const Owned*, const Owned*> widened;
         for (const Kernel& kernel : image->kernels) {
           const Owned*& known = kernels[kernel.name];
           const Owned*& wider = widened[known];
           if (wider == nullptr) {
-            Owned owned = known != nullptr ? *known : Owned{source.library, {}};
+            Owned owned = known != nullptr ? *known : Owned{library, {}};
             owned.second.insert({image->kind, image->arch});
             wider = &*sets.insert(std::move(owned)).first;
           }

@@ -159,7 +159,8 @@ void point_at_no_break_space(const YamlDocument& document, int failed_line) {
 
 YamlNode parse_yaml(const std::string& text, const std::string& file_name) {
   if (text.size() > max_bytes) throw InputError("{}: larger than the limit of 16 MB for YAML", file_name);
-  const auto document = std::make_shared<const YamlDocument>(YamlDocument{file_name, decode_text(text)});
+  const auto document =
+      std::make_shared<const YamlDocument>(YamlDocument{file_name, decode_text(text, file_name)});
   if (document->text.find('\0') != std::string::npos) throw InputError("{}: not a text file", file_name);
   refuse_tab_indentation(*document);
   TreeBuilder builder(document);

@@ -6,27 +6,27 @@
 #include <set>
 
 #include <fmt/ranges.h>
+#include <re2/re2.h>
 
 #include "core/formats/yaml.hpp"
 #include "core/system/assets.hpp"
-#include "core/text/regex.hpp"
 
 namespace matrix::inline core {
 namespace {
 
 // Without the words that differ between the boards of one chip.
 std::string model_key(std::string_view name) {
-  static const Regex board(
+  static const RE2 board(
       R"(\b(jetson|drive|grid|[ah]gx|nx|gpu|laptop|mobile|generation|edition|workstation|server|blackwell|)"
       R"(with|max q|design|ti|super|d|sff|sxm\d*|pci ?e|nvl\d*|hbm\d*e?|3e|dgxs|fhhl|ls|pg\d+( \d+)?|mig|)"
       R"(nvgpu|developer kit|\d{1,3} ?gi?b|\d{1,2}[gqc])\b|nvidia|geforce|tesla)");
-  static const Regex edition(R"((\d{3})(ti|super|tisuper|d)$)");
-  constexpr size_t longest = 200;
-  std::string key = lower(name.substr(0, longest));
+  static const RE2 edition(R"((\d{3})(ti|super|tisuper|d)$)");
+  std::string key = lower(name);
   std::ranges::replace_if(key, [](unsigned char c) { return std::isalnum(c) == 0; }, ' ');
-  key = board.replace_all(key, "");
+  RE2::GlobalReplace(&key, board, "");
   std::erase(key, ' ');
-  return edition.replace_all(key, "$1");
+  RE2::Replace(&key, edition, R"(\1)");
+  return key;
 }
 
 struct GpuModel {
@@ -114,11 +114,12 @@ std::string Arch::name() const {
 }
 
 std::optional<Arch> parse_arch_number(std::string_view text) {
-  static const Regex form(R"((?:(?:sm|compute)[-_ ]?)?([1-9]\d?)(\.?)(\d)([af]?))");
-  const std::string typed = lower(trim(text));
-  const auto parts = typed.size() > 20 ? std::nullopt : form.match(typed);
-  if (!parts) return std::nullopt;
-  const Arch arch{std::stoi(parts->at(1) + parts->at(3)), parts->at(4)[0]};
+  static const RE2 form(R"((?:(?:sm|compute)[-_ ]?)?([1-9]\d?)\.?(\d)([af]?))");
+  int major = 0;
+  int minor = 0;
+  std::string suffix;
+  if (!RE2::FullMatch(lower(trim(text)), form, &major, &minor, &suffix)) return std::nullopt;
+  const Arch arch{10 * major + minor, suffix[0]};
   constexpr int oldest_sm = 20;
   return arch.sm >= oldest_sm ? std::optional(arch) : std::nullopt;
 }

@@ -1,7 +1,8 @@
 #include "core/gpu/library_name.hpp"
 
+#include <re2/re2.h>
+
 #include "core/system/files.hpp"
-#include "core/text/regex.hpp"
 
 namespace matrix::inline core {
 
@@ -15,10 +16,10 @@ std::string plain_stem(const std::string& path) {
 }
 
 std::string release_free_path(const std::string& path) {
-  static const Regex release(R"(-\d[^/]*(?=\.(data|whl)/)|\.(cpython-|cp\d|abi3)[^./]*|python3\.\d+)");
-  constexpr size_t longest = 1000;
-  const std::string plain = fs::path(path).replace_filename(plain_stem(path));
-  return plain.size() > longest ? plain : release.replace_all(plain, "");
+  static const RE2 release(R"(-\d[^/]*(\.(?:data|whl)/)|\.(?:cpython-|cp\d|abi3)[^./]*|python3\.\d+)");
+  std::string plain = fs::path(path).replace_filename(plain_stem(path));
+  RE2::GlobalReplace(&plain, release, R"(\1)");
+  return plain;
 }
 
 }  // namespace matrix::inline core

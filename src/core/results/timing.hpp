@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "reproducer/runner/events.hpp"
+
 namespace matrix::inline core {
 
 struct Gpu {
@@ -42,27 +44,10 @@ struct Cause {
   std::vector<std::string> kernels;
 };
 
-struct KernelTime {
-  // Demangled.
-  std::string name;
-  int launches = 0;
-  double microseconds = 0;
-  // The mangled name; empty where it is the same as `name`.
-  std::string symbol;
-};
-
-// An algorithm that cuDNN ranked higher, and that did not get its workspace.
-struct PassedOver {
-  std::string algorithm;
-  uint64_t workspace_bytes = 0;
-  // The case's workspace limit, or the GPU memory that was free.
-  uint64_t available_bytes = 0;
-};
-
-enum class CaseStatus { ok, unsupported, wrong_values, failed };
-constexpr auto enum_names(CaseStatus /*unused*/) {
-  return std::array{"ok", "unsupported", "wrong-values", "failed"};
-}
+using reproducer::CaseStatus;
+using reproducer::KernelTime;
+using reproducer::PassedOver;
+using reproducer::Startup;
 
 struct CaseResult {
   std::string name;
@@ -111,15 +96,6 @@ struct RelationResult {
   std::optional<Comparison> comparison;
   std::string evidence;
   std::vector<Cause> causes;
-};
-
-struct Startup {
-  // "lazy" or "eager".
-  std::string module_loading;
-  double load_ms = 0;
-  double first_call_ms = 0;
-  uint64_t host_memory_bytes = 0;
-  uint64_t gpu_memory_bytes = 0;
 };
 
 // The kernels that one shipped file holds for a run's GPU, as keys of `Results::kernel_lists`.

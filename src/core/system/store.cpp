@@ -1,7 +1,6 @@
 #include "core/system/store.hpp"
 
 #include <cstring>
-#include <random>
 
 #include <fcntl.h>
 #include <fmt/ranges.h>
@@ -23,9 +22,7 @@ namespace {
 constexpr int store_format = 1;
 constexpr const char* manifest_name = ".entry.json";
 constexpr size_t hash_digits = 16;
-// Release 0.1.0 knows only of locks, and may share the store. Packages come first, so they all get one.
-constexpr size_t most_use_locks = 500;
-constexpr const char* use_lists_name = ".in-use";
+constexpr off_t use_lock_count = 4096;
 
 struct StoredFile {
   std::string name;
@@ -44,10 +41,15 @@ struct Manifest {
 
 enum class Lock { making, use };
 
-// Each lock is one byte of one file. Locks on an open file description work between threads as well.
+// Each lock is one byte of one file. The locks of use come first.
+off_t byte_of(const fs::path& entry, Lock lock) {
+  const off_t hash = std::stoll(sha256(entry.filename().string()).substr(0, 14), nullptr, 16);
+  return lock == Lock::use ? hash % use_lock_count : use_lock_count + hash;
+}
+
+// Locks on an open file description work between threads as well.
 bool try_lock(const FileDescriptor& file, const fs::path& entry, Lock lock, short type) {
-  const off_t slot = std::stoll(sha256(entry.filename().string()).substr(0, 14), nullptr, 16);
-  flock range{.l_type = type, .l_whence = SEEK_SET, .l_start = 2 * slot + static_cast<int>(lock), .l_len = 1};
+  flock range{.l_type = type, .l_whence = SEEK_SET, .l_start = byte_of(entry, lock), .l_len = 1};
   if (fcntl(file.get(), F_OFD_SETLK, &range) == 0) return true;
   if (errno == EAGAIN || errno == EACCES) return false;
   throw EnvironmentError("{}: cannot be locked: {}", entry.string(), std::strerror(errno));
@@ -158,44 +160,6 @@ uint64_t bytes_below(const fs::path& folder) {
   return bytes;
 }
 
-// The lists of entries that large runs are using. A run locks its list as if that were an entry.
-class UseLists {
- public:
-  explicit UseLists(fs::path root, fs::path ignored = {})
-      : root_(std::move(root)), ignored_(std::move(ignored)) {}
-
-  // Call it with the entry's lock held, so that no run can be about to list the entry.
-  bool has(const fs::path& entry) {
-    for (const auto& list : list_folder(root_ / use_lists_name)) {
-      if (list == ignored_) continue;
-      if (std::error_code gone; try_lock(FileDescriptor(root_ / "locks", O_RDWR), list, Lock::use, F_WRLCK)) {
-        fs::remove(list, gone);
-      } else {
-        read_more(list);
-      }
-    }
-    return names_.contains(entry.filename());
-  }
-
- private:
-  void read_more(const fs::path& list) {
-    try {
-      const MappedFile file(list);
-      size_t& done = bytes_read_[list];
-      for (size_t end = 0; (end = file.bytes().find('\n', done)) != std::string_view::npos; done = end + 1)
-        names_.emplace(file.bytes().substr(done, end - done));
-    } catch (const InputError&) {
-      // Its run may have ended just now.
-      if (fs::exists(list)) throw;
-    }
-  }
-
-  fs::path root_;
-  fs::path ignored_;
-  std::map<fs::path, size_t> bytes_read_;
-  std::set<std::string> names_;
-};
-
 // Leaves the mark of an unfinished entry.
 void remove_entry(const fs::path& entry) {
   mark_unfinished(entry);
@@ -230,11 +194,6 @@ Store::Store(const fs::path& root) {
     use_locks_.emplace(root_ / "locks", writable_ ? O_RDWR | O_CREAT : O_RDONLY);
 }
 
-Store::~Store() {
-  std::error_code ignored;
-  if (!use_list_.empty()) fs::remove(use_list_, ignored);
-}
-
 fs::path Store::folder_of(const Recipe& recipe) const {
   constexpr size_t longest = 120;
   const std::string label = safe_file_name(recipe.label.substr(0, longest));
@@ -248,14 +207,14 @@ bool Store::has(const Recipe& recipe) const {
 
 fs::path Store::obtain(const Recipe& recipe, const std::function<void(const fs::path&)>& make) {
   fs::path folder = folder_of(recipe);
-  if (const std::scoped_lock lock(mutex_); checked_.contains(folder)) return folder;
-  std::optional<FileDescriptor> brief_locks;
-  if (writable_) {
-    mark_in_use(folder, brief_locks.emplace(root_ / "locks", O_RDWR));
-    wait_for_lock(*brief_locks, folder, Lock::making, F_WRLCK);
-  } else if (use_locks_) {
-    wait_for_lock(*use_locks_, folder, Lock::use, F_RDLCK);
+  {
+    const std::scoped_lock lock(mutex_);
+    if (checked_.contains(folder)) return folder;
+    in_use_[byte_of(folder, Lock::use)].insert(folder);
   }
+  if (use_locks_) wait_for_lock(*use_locks_, folder, Lock::use, F_RDLCK);
+  std::optional<FileDescriptor> making;
+  if (writable_) wait_for_lock(making.emplace(root_ / "locks", O_RDWR), folder, Lock::making, F_WRLCK);
   if (const std::scoped_lock lock(mutex_); checked_.contains(folder)) return folder;
 
   if (!has(recipe)) {
@@ -272,32 +231,17 @@ fs::path Store::obtain(const Recipe& recipe, const std::function<void(const fs::
   return folder;
 }
 
-void Store::mark_in_use(const fs::path& entry, const FileDescriptor& brief_locks) {
-  std::unique_lock lock(mutex_);
-  const bool listed = checked_.size() >= most_use_locks;
-  lock.unlock();
-  wait_for_lock(listed ? brief_locks : use_locks_.value(), entry, Lock::use, F_RDLCK);
-  if (!listed) return;
-  lock.lock();
-  if (use_list_.empty()) {
-    std::random_device random;
-    use_list_ = root_ / use_lists_name / fmt::format("run{:08x}{:08x}", random(), random());
-    wait_for_lock(use_locks_.value(), use_list_, Lock::use, F_RDLCK);
-    fs::create_directories(use_list_.parent_path());
-  }
-  // Closed each time, as only that shows the line to other machines on NFS.
-  FileDescriptor(use_list_, O_WRONLY | O_CREAT | O_APPEND).write_all(entry.filename().string() + "\n");
-}
-
 void Store::discard(const fs::path& entry) {
   if (!writable_) return;
   std::unique_lock lock(mutex_);
   checked_.erase(entry);
-  UseLists lists(root_, use_list_);
-  lock.unlock();
+  std::set<fs::path>& sharers = in_use_[byte_of(entry, Lock::use)];
+  sharers.erase(entry);
+  if (!sharers.empty()) return;
   try_lock(use_locks_.value(), entry, Lock::use, F_UNLCK);
+  lock.unlock();
   const FileDescriptor brief_locks(root_ / "locks", O_RDWR);
-  if (!try_lock(brief_locks, entry, Lock::use, F_WRLCK) || lists.has(entry)) return;
+  if (!try_lock(brief_locks, entry, Lock::use, F_WRLCK)) return;
   remove_entry(entry);
   fs::remove(unfinished_mark(entry));
 }
@@ -371,13 +315,12 @@ Collected Store::collect_garbage(uint64_t max_bytes, bool dry_run) const {
   std::ranges::stable_sort(entries, {}, &Entry::last_use);
   std::map<fs::path, int> left;
   for (const auto& entry : entries) ++left[entry.folder.filename()];
-  UseLists lists(root_);
   for (const auto& entry : entries) {
     throw_if_interrupted();
     const bool finished = entry.last_use != fs::file_time_type::min();
     if (finished && collected.kept_bytes <= max_bytes) break;
     const FileDescriptor lock(root_ / "locks", O_RDWR);
-    if (!try_lock(lock, entry.folder, Lock::use, F_WRLCK) || lists.has(entry.folder)) {
+    if (!try_lock(lock, entry.folder, Lock::use, F_WRLCK)) {
       collected.in_use_bytes += entry.bytes;
       continue;
     }

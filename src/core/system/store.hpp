@@ -4,8 +4,8 @@
 // locks guard each entry. Whoever makes it holds the first, so that others wait instead of repeating the
 // work; whoever uses it shares the second until they exit, so that `gc` leaves it alone.
 //
-// The kernel searches all of a file's locks for each new one. So a run that uses many entries stops keeping
-// that second lock, and names the further entries in a list that `gc` reads.
+// The kernel searches all of a file's locks for each new one. So entries share a fixed number of that second
+// lock, and `gc` may spare a few entries beside those that a running job uses.
 #pragma once
 
 #include <functional>
@@ -44,7 +44,6 @@ class Store {
   explicit Store(const fs::path& root = default_root());
   Store(const Store&) = delete;
   Store& operator=(const Store&) = delete;
-  ~Store();
 
   const fs::path& root() const { return root_; }
   // Whether the entry was finished; it does not check the files.
@@ -72,7 +71,6 @@ class Store {
 
  private:
   fs::path folder_of(const Recipe& recipe) const;
-  void mark_in_use(const fs::path& entry, const FileDescriptor& brief_locks);
   void make_entry(const Recipe& recipe, const std::function<void(const fs::path&)>& make) const;
 
   fs::path root_;
@@ -80,8 +78,8 @@ class Store {
   std::optional<FileDescriptor> use_locks_;
   std::mutex mutex_;
   std::set<fs::path> checked_;
-  // Empty until this run has one.
-  fs::path use_list_;
+  // For each lock of use that this run holds, the entries that need it.
+  std::map<off_t, std::set<fs::path>> in_use_;
 };
 
 // As a recipe's input: changes when one of the files does.

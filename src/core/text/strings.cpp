@@ -6,8 +6,8 @@
 
 #include <fmt/ranges.h>
 #include <fnmatch.h>
+#include <re2/re2.h>
 
-#include "core/text/regex.hpp"
 #include "core/text/units.hpp"
 
 namespace matrix::inline core {
@@ -34,13 +34,15 @@ size_t edit_distance(std::string_view a, std::string_view b) {
 }
 
 // Takes a URL from its "://" on.
-std::string hide_credentials(const std::string& url) {
+std::string hide_credentials(std::string url) {
   // A password may hold a `/` that nobody escaped; only a number between the `:` and the `/` is a port.
-  static const Regex user_and_password(R"(://([^/]{1,2000}|[^/:\[]{1,300}:(?!\d+/).{1,2000})@)");
-  static const Regex path_token(R"((://[^/]{1,300})/t/[^/]{1,300})");
-  static const Regex query(R"((://[^?]{1,2000})\?.{1,4000})");
-  const std::string without_user = user_and_password.replace_all(url, "://***@");
-  return query.replace_all(path_token.replace_all(without_user, "$1/t/***"), "$1?***");
+  static const RE2 user_and_password(R"(://([^/]+|[^/:\[]+:(?:/|\d*[^\d/]).*)@)", RE2::Latin1);
+  static const RE2 path_token(R"((://[^/]+)/t/[^/]+)", RE2::Latin1);
+  static const RE2 query(R"((://[^?]+)\?.+)", RE2::Latin1);
+  RE2::GlobalReplace(&url, user_and_password, "://***@");
+  RE2::GlobalReplace(&url, path_token, R"(\1/t/***)");
+  RE2::GlobalReplace(&url, query, R"(\1?***)");
+  return url;
 }
 
 }  // namespace

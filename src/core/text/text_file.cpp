@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include <boost/locale/encoding_utf.hpp>
 #include <iconv.h>
 
 #include "core/system/error.hpp"
@@ -10,47 +9,32 @@
 #include "core/text/strings.hpp"
 
 namespace matrix::inline core {
-namespace {
 
-// What is not a character in that encoding is left out.
-std::string as_utf8(std::string bytes, const char* encoding) {
-  iconv_t converter = iconv_open("UTF-8//IGNORE", encoding);
-  if (reinterpret_cast<intptr_t>(converter) == -1) throw EnvironmentError("iconv cannot read {}", encoding);
-  std::string text(2 * bytes.size(), '\0');
+std::string decode_text(std::string bytes, std::string_view origin) {
+  const bool wide = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
+  const char* const encoding = wide ? "UTF-16" : "UTF-8";
+  std::string text(wide ? 2 * bytes.size() : bytes.size(), '\0');
   char* from = bytes.data();
   char* to = text.data();
   size_t unread = bytes.size();
   size_t room = text.size();
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  if (reinterpret_cast<intptr_t>(converter) == -1) throw EnvironmentError("iconv cannot read {}", encoding);
   iconv(converter, &from, &unread, &to, &room);
   iconv_close(converter);
-  text.resize(text.size() - room);
+  text.resize(std::min(text.size() - room, text.find('\0')));
+  if (unread > 0 || text.data() + text.size() != to) {
+    throw InputError("{}:{}: this is not {} text; save the file as UTF-8", origin,
+                     1 + std::ranges::count(text, '\n'), encoding);
+  }
+  constexpr std::string_view mark = "\xEF\xBB\xBF";
+  while (text.starts_with(mark)) text.erase(0, mark.size());
+  if (contains(text, "\r")) return replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n");
   return text;
 }
 
-bool is_utf8(const std::string& bytes) {
-  const bool ascii = std::ranges::all_of(bytes, [](unsigned char byte) { return byte < 0x80; });
-  return ascii || boost::locale::conv::utf_to_utf<char>(bytes).size() == bytes.size();
-}
-
-}  // namespace
-
-std::string decode_text(std::string bytes) {
-  const bool has_pair = bytes.size() >= 2;
-  if (bytes.starts_with("\xFF\xFE") || (has_pair && bytes[0] != '\0' && bytes[1] == '\0')) {
-    bytes = as_utf8(std::move(bytes), "UTF-16LE");
-  } else if (bytes.starts_with("\xFE\xFF") || (has_pair && bytes[0] == '\0' && bytes[1] != '\0')) {
-    bytes = as_utf8(std::move(bytes), "UTF-16BE");
-  } else if (!is_utf8(bytes)) {
-    bytes = as_utf8(std::move(bytes), "ISO-8859-1");
-  }
-  constexpr std::string_view bom = "\xEF\xBB\xBF";
-  while (bytes.starts_with(bom)) bytes.erase(0, bom.size());
-  if (contains(bytes, "\r")) return replace_all(replace_all(bytes, "\r\n", "\n"), "\r", "\n");
-  return bytes;
-}
-
 std::string read_text(const std::filesystem::path& file) {
-  return decode_text(read_file(file));
+  return decode_text(read_file(file), file.string());
 }
 
 }  // namespace matrix::inline core

@@ -5,8 +5,9 @@
 
 namespace matrix::inline core {
 
-// UTF-8 with LF line ends and no BOM, from UTF-8, UTF-16 or Latin-1 with any line ends.
-std::string decode_text(std::string bytes);
+// UTF-8 with LF line ends and no byte-order mark. The bytes are UTF-8, or UTF-16 if such a mark says so; any
+// that are not get an InputError that names `origin` and the line.
+std::string decode_text(std::string bytes, std::string_view origin);
 
 std::string read_text(const std::filesystem::path& file);
 

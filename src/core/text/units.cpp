@@ -4,8 +4,9 @@
 #include <cmath>
 #include <map>
 
+#include <re2/re2.h>
+
 #include "core/system/error.hpp"
-#include "core/text/regex.hpp"
 #include "core/text/strings.hpp"
 
 namespace matrix::inline core {
@@ -13,15 +14,16 @@ namespace {
 
 double parse_quantity(std::string_view text, const std::map<std::string, double>& units,
                       std::string_view what) {
-  static const Regex form(R"((\d{1,3}(?:[,_]\d{3})+|\d*\.?\d+) ?([a-z%]*))");
-  constexpr size_t longest = 64;
+  static const RE2 form(R"((\d{1,3}(?:[,_]\d{3})+|\d*\.?\d+) ?([a-z%]*))");
   const std::string typed = lower(replace_all(trim(text), "\u00a0", " "));
-  const auto parts = typed.size() > longest ? std::nullopt : form.match(typed);
-  if (!parts || !units.contains(parts->at(2))) throw InputError("'{}' is not {}", text, what);
-  const std::string digits = replace_all(replace_all(parts->at(1), ",", ""), "_", "");
+  std::string digits;
+  std::string unit;
+  if (!RE2::FullMatch(typed, form, &digits, &unit) || !units.contains(unit))
+    throw InputError("'{}' is not {}", text, what);
+  digits = replace_all(replace_all(digits, ",", ""), "_", "");
   double number = 0;
   std::from_chars(digits.data(), digits.data() + digits.size(), number);
-  return number * units.at(parts->at(2));
+  return number * units.at(unit);
 }
 
 }  // namespace

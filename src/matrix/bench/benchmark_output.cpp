@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "core/formats/json.hpp"
-#include "core/text/text_file.hpp"
 #include "core/text/units.hpp"
 
 namespace matrix::bench {
@@ -28,7 +27,8 @@ std::optional<double> microseconds_per(std::string_view unit) {
 
 // Without a terminal's colour codes, and with plain spaces.
 std::string plain_line(const std::string& printed) {
-  std::string line = replace_all(replace_all(printed, "\u00A0", " "), "\u202F", " ");
+  std::string line =
+      replace_all(replace_all(replace_all(printed, "\uFEFF", ""), "\u00A0", " "), "\u202F", " ");
   for (size_t at = 0; (at = line.find("\033[", at)) != std::string::npos;) {
     const size_t last = std::min(line.find_first_not_of("0123456789;", at + 2), line.size());
     line.erase(at, last + 1 - at);
@@ -150,19 +150,17 @@ void BenchmarkReader::read_line(const std::string& line) {
     depth_ = 1;
     return read_json_line(std::string_view(line).substr(key));
   }
-  read_time(plain_line(decode_text(line)));
+  read_time(plain_line(line));
 }
 
+// A progress bar ends its lines with a carriage return alone.
 void BenchmarkReader::add(std::string_view block) {
-  for (size_t end = 0; (end = block.find('\n')) != std::string_view::npos; block.remove_prefix(end + 1)) {
+  for (size_t end = 0; (end = block.find_first_of("\r\n")) != std::string_view::npos;
+       block.remove_prefix(end + 1)) {
     read_line(line_.append(block.substr(0, end)));
     line_.clear();
   }
   line_ += block;
-  // A progress bar draws itself again after each carriage return.
-  if (const size_t last = line_.size() > 1 << 20 ? line_.rfind('\r') : std::string::npos;
-      last != std::string::npos)
-    line_.erase(0, last);
   check_result_bytes(line_.size());
 }
 

@@ -49,18 +49,16 @@ class EventReader {
     } else if (kind == "launch") {
       launch_us_ = from_json<double>(content);
     } else if (kind == "libraries") {
-      const auto add = [&](const char* key, std::set<std::string>& names) {
-        for (const Json& name : content.at(key)) names.insert(from_json<std::string>(name));
-      };
-      add("loaded", report_.loaded);
-      add("foreign", report_.foreign);
-      add("absent", report_.absent);
+      const auto [loaded, foreign, absent] = from_json<reproducer::Libraries>(content);
+      report_.loaded.insert(loaded.begin(), loaded.end());
+      report_.foreign.insert(foreign.begin(), foreign.end());
+      report_.absent.insert(absent.begin(), absent.end());
     } else if (kind == "device") {
-      report_.sm = content.value("sm", "");
-      report_.other_processes = std::max(report_.other_processes, content.value("other_processes", 0));
-      report_.memory.host_bytes =
-          std::max(report_.memory.host_bytes, content.value("resident_bytes", uint64_t{0}));
-      if (!report_.utilization_percent) report_.utilization_percent = content.value("utilization_percent", 0);
+      const auto device = from_json<reproducer::DeviceState>(content);
+      report_.sm = device.sm;
+      report_.other_processes = std::max(report_.other_processes, device.other_processes);
+      report_.memory.host_bytes = std::max(report_.memory.host_bytes, device.resident_bytes);
+      if (!report_.utilization_percent) report_.utilization_percent = device.utilization_percent;
     } else if (kind == "startup") {
       report_.startup = from_json<Startup>(content);
     } else if (kind == "warning") {
@@ -154,7 +152,8 @@ RunnerReport CellRunner::run(RunnerMode mode, std::vector<RunnerTask> tasks,
     } catch (const EnvironmentError& error) {
       ending = libraries_.shareable(error.what());
     }
-    if (const auto index = events.unfinished()) report.outcomes[*index] = {.index = *index, .reason = ending};
+    if (const auto index = events.unfinished())
+      report.outcomes[*index] = {.index = *index, .status = CaseStatus::failed, .reason = ending};
     const auto done = [&](const RunnerTask& task) { return report.outcomes.contains(task.index); };
     const bool stuck = std::erase_if(tasks, done) == 0;
     // A standby may have died while it waited.

@@ -14,6 +14,7 @@
 #include "core/system/files.hpp"
 #include "matrix/bench/library_path.hpp"
 #include "matrix/bench/standby.hpp"
+#include "reproducer/runner/events.hpp"
 #include "workload/program/gpus.hpp"
 
 namespace matrix::bench {
@@ -39,31 +40,7 @@ struct RunnerTask {
   std::map<std::string, double> known_kernels_us;
 };
 
-struct CaseOutcome {
-  size_t index = 0;
-  CaseStatus status = CaseStatus::failed;
-  std::string reason;
-  int choice = 0;
-  std::string algorithm;
-  uint64_t workspace_bytes = 0;
-  std::optional<PassedOver> passed_over;
-  std::map<std::string, double> tried_us;
-  std::optional<double> error_share;
-  std::optional<double> compile_ms;
-  // With `symbol` and no `name`.
-  std::vector<KernelTime> kernels;
-  std::vector<double> samples_us;
-  // Whether the CPU's launching stayed out of the samples, and if so what a launch took the GPU in that
-  // process.
-  bool gated = false;
-  std::optional<double> launch_us;
-  int throttled_samples = 0;
-  int min_clock_mhz = 0;
-  int max_clock_mhz = 0;
-  std::vector<std::string> notes;
-  double gpu_memory_share = 0;
-  double seconds = 0;
-};
+using CaseOutcome = reproducer::Outcome;
 
 // The most that one process was seen to take.
 struct MemoryUse {

@@ -1,11 +1,11 @@
 #include "matrix/plan/project_survey.hpp"
 
 #include <fmt/ranges.h>
+#include <re2/re2.h>
 
 #include "core/formats/json.hpp"
 #include "core/gpu/nvidia_libraries.hpp"
 #include "core/system/files.hpp"
-#include "core/text/regex.hpp"
 #include "core/text/strings.hpp"
 
 namespace matrix::plan {
@@ -45,21 +45,22 @@ void add_mentions(const std::string& code, ProjectSurvey& survey) {
 
 // The files of the shared libraries, or else of the programs, that the topmost CMakeLists.txt with any names.
 std::vector<std::string> cmake_artifacts(const fs::path& top) {
-  static const Regex library(R"(add_library\s*\(\s*([\w.-]+)\s+(?:SHARED|MODULE))");
-  static const Regex program(R"(add_executable\s*\(\s*([\w.-]+))");
-  static const Regex subfolder(R"(add_subdirectory\s*\(\s*"?(\w[\w/-]*))");
+  static const RE2 library(R"(add_library\s*\(\s*([\w.-]+)\s+(?:SHARED|MODULE))");
+  static const RE2 program(R"(add_executable\s*\(\s*([\w.-]+))");
+  static const RE2 subfolder(R"(add_subdirectory\s*\(\s*"?(\w[\w/-]*))");
   std::vector<fs::path> folders = {top};
   for (size_t i = 0; i < folders.size(); ++i) {
     const fs::path folder = folders[i];
     if (!fs::is_regular_file(folder / "CMakeLists.txt")) continue;
     const std::string text = read_file(folder / "CMakeLists.txt", surveyed_bytes);
-    const auto names_in = [&](const Regex& form) {
+    const auto names_in = [&](const RE2& form) {
       std::vector<std::string> names;
-      for (const auto& groups : form.find_all(text))
-        names.push_back(&form == &library ? "lib" + groups[1] + ".so" : groups[1]);
+      std::string name;
+      for (re2::StringPiece rest = text; RE2::FindAndConsume(&rest, form, &name);)
+        names.push_back(&form == &library ? "lib" + name + ".so" : name);
       return names;
     };
-    for (const Regex* form : {&library, &program}) {
+    for (const RE2* form : {&library, &program}) {
       if (auto names = names_in(*form); !names.empty()) return names;
     }
     for (const auto& name : names_in(subfolder)) folders.push_back(folder / name);

@@ -80,12 +80,10 @@ std::vector<plan::SourceKind> Catalog::registries(plan::Component component) con
   return kinds;
 }
 
-Answer Catalog::ask(plan::SourceKind kind, const Request& request, const fs::path& cache,
-                    const fs::path& older_cache) const {
+Answer Catalog::ask(plan::SourceKind kind, const Request& request, const fs::path& cache) const {
   const auto now = fs::file_time_type::clock::now();
-  auto cached = read_cached(cache);
+  const auto cached = read_cached(cache);
   const bool fresh = cached && now - fs::last_write_time(cache) < fresh_for;
-  if (!cached) cached = read_cached(older_cache);
   if (cached && (options_.offline || (fresh && !options_.refresh))) return {*cached};
   if (options_.offline)
     throw plan::Unavailable("its index is not in the store; run 'matrix fetch' without --offline");
@@ -124,7 +122,7 @@ Answer Catalog::answer_to(const Request& request, plan::SourceKind kind) {
   if (failures_.contains(cache)) std::rethrow_exception(failures_[cache]);
   if (!answers_.contains(cache)) {
     try {
-      answers_[cache] = ask(kind, request, cache, folder / (name + ".json"));
+      answers_[cache] = ask(kind, request, cache);
     } catch (const std::exception&) {
       failures_[cache] = std::current_exception();
       throw;

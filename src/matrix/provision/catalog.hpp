@@ -51,8 +51,7 @@ class Catalog {
 
  private:
   Registry& registry(plan::SourceKind kind) const;
-  Answer ask(plan::SourceKind kind, const Request& request, const fs::path& cache,
-             const fs::path& older_cache) const;
+  Answer ask(plan::SourceKind kind, const Request& request, const fs::path& cache) const;
   // Only what fits the request, newest first.
   Answer answer_to(const Request& request, plan::SourceKind kind);
 

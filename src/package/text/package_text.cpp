@@ -9,9 +9,17 @@
 namespace matrix::package {
 namespace {
 
-// How many of so many rows are shown. A row for the rest that stood for just one would save nothing.
-size_t rows_shown(size_t rows, const PrintOptions& options) {
-  return rows > 0 && rows - 1 > options.most_rows ? options.most_rows : rows;
+// Sums the rows past the limit into one, named "[12 more]". One that stood for a single row would save
+// nothing.
+template <typename Row, typename... Number>
+std::vector<Row> folded(std::vector<Row> rows, const PrintOptions& options, std::string Row::* name,
+                        Number Row::*... sums) {
+  if (rows.empty() || rows.size() - 1 <= options.most_rows) return rows;
+  Row rest;
+  rest.*name = fmt::format("[{} more]", format_count(rows.size() - options.most_rows));
+  for (; rows.size() > options.most_rows; rows.pop_back()) ((rest.*sums += rows.back().*sums), ...);
+  rows.push_back(rest);
+  return rows;
 }
 
 std::string count_or_blank(uint64_t count) {
@@ -25,10 +33,6 @@ std::string bytes_or_blank(uint64_t bytes) {
 std::string percent(uint64_t part, uint64_t whole) {
   return fmt::format("{:.1f}%",
                      whole == 0 ? 0 : 100 * static_cast<double>(part) / static_cast<double>(whole));
-}
-
-std::string more(size_t count) {
-  return fmt::format("[{} more]", format_count(count));
 }
 
 void add_findings(Document& document, const std::vector<Problem>& findings) {
@@ -47,14 +51,7 @@ void add_notes(Document& document, const std::vector<AcceptedFinding>& accepted,
 
 Table share_table(const PrintOptions& options, const std::string& heading, std::vector<Share> shares,
                   uint64_t total) {
-  if (const size_t shown = rows_shown(shares.size(), options); shown < shares.size()) {
-    Share rest{.name = more(shares.size() - shown)};
-    for (; shares.size() > shown; shares.pop_back()) {
-      rest.bytes += shares.back().bytes;
-      rest.kernels += shares.back().kernels;
-    }
-    shares.push_back(rest);
-  }
+  shares = folded(std::move(shares), options, &Share::name, &Share::bytes, &Share::kernels);
   Table table{.headings = {heading, ">size", ">share", ">kernels"}};
   for (const auto& [name, bytes, kernels] : shares) {
     table.rows.push_back({name, format_bytes(bytes), percent(bytes, total), count_or_blank(kernels)});
@@ -76,19 +73,9 @@ Table file_table(const PrintOptions& options, const Summary& summary) {
     table.rows.push_back({file.name, format_bytes(file.bytes), bytes_or_blank(file.gpu_bytes),
                           count_or_blank(file.kernels), kind});
   };
-  const size_t shown = rows_shown(summary.files.size(), options);
-  FileSummary rest{.name = more(summary.files.size() - shown)};
-  for (size_t index = 0; index < summary.files.size(); ++index) {
-    const FileSummary& file = summary.files[index];
-    if (index < shown) {
-      add(file, kind_of(file));
-      continue;
-    }
-    rest.bytes += file.bytes;
-    rest.gpu_bytes += file.gpu_bytes;
-    rest.kernels += file.kernels;
-  }
-  if (shown < summary.files.size()) add(rest, "");
+  for (const FileSummary& file : folded(summary.files, options, &FileSummary::name, &FileSummary::bytes,
+                                        &FileSummary::gpu_bytes, &FileSummary::kernels))
+    add(file, file.format == binary::BinaryFormat::other ? "" : kind_of(file));
   if (summary.other_files > 0) {
     add({.name = "[" + count_of(summary.other_files, "other file") + "]", .bytes = summary.other_bytes}, "");
   }
@@ -164,31 +151,17 @@ std::string short_name(std::string_view name) {
 
 Table family_table(const PrintOptions& options, const Diff& diff) {
   Table table{.headings = {"family", ">lost", ">gained", "lost on", "such as"}};
-  const size_t shown = rows_shown(diff.by_family.size(), options);
-  FamilyChange rest{.family = more(diff.by_family.size() - shown)};
-  const auto add = [&](const FamilyChange& family) {
+  for (const FamilyChange& family :
+       folded(diff.by_family, options, &FamilyChange::family, &FamilyChange::lost, &FamilyChange::gained)) {
     table.rows.push_back({family.family, count_or_blank(family.lost), count_or_blank(family.gained),
                           listed(family.lost_on), short_name(family.example)});
-  };
-  for (size_t index = 0; index < shown; ++index) add(diff.by_family[index]);
-  for (size_t index = shown; index < diff.by_family.size(); ++index) {
-    rest.lost += diff.by_family[index].lost;
-    rest.gained += diff.by_family[index].gained;
   }
-  if (shown < diff.by_family.size()) add(rest);
   return table;
 }
 
 Table size_table(const PrintOptions& options, const std::string& heading, std::vector<SizeChange> sizes) {
-  if (const size_t shown = rows_shown(sizes.size(), options); shown < sizes.size()) {
-    SizeChange rest{.cause = more(sizes.size() - shown)};
-    for (; sizes.size() > shown; sizes.pop_back()) {
-      rest.reference_bytes += sizes.back().reference_bytes;
-      rest.candidate_bytes += sizes.back().candidate_bytes;
-      rest.change += sizes.back().change;
-    }
-    sizes.push_back(rest);
-  }
+  sizes = folded(std::move(sizes), options, &SizeChange::cause, &SizeChange::reference_bytes,
+                 &SizeChange::candidate_bytes, &SizeChange::change);
   Table table{.headings = {heading, ">reference", ">candidate", ">change"}};
   for (const auto& size : sizes) {
     table.rows.push_back({size.cause, bytes_or_blank(size.reference_bytes),
@@ -284,20 +257,10 @@ void add_savings(Document& document, Savings savings, const PrintOptions& option
     std::erase_if(shares, [&](const auto& share) { return share.*measure == 0; });
     std::ranges::stable_sort(shares, std::greater(), measure);
     Table table{.headings = {heading, unit, ">instances"}};
-    const size_t shown = rows_shown(shares.size(), options);
-    TemplateShare rest{.name = more(shares.size() - shown)};
-    for (size_t index = 0; index < shares.size(); ++index) {
-      const auto& share = shares[index];
-      if (index < shown) {
-        table.rows.push_back(
-            {shortened(share.name, 80), format_bytes(share.*measure), format_count(share.instances)});
-      } else {
-        rest.bytes += share.*measure;
-        rest.instances += share.instances;
-      }
-    }
-    if (shown < shares.size())
-      table.rows.push_back({rest.name, format_bytes(rest.bytes), format_count(rest.instances)});
+    for (const auto& share :
+         folded(shares, options, &TemplateShare::name, measure, &TemplateShare::instances))
+      table.rows.push_back(
+          {shortened(share.name, 80), format_bytes(share.*measure), format_count(share.instances)});
     document.table(std::move(table));
   };
   add_ranking("template", &TemplateShare::bytes, ">size");

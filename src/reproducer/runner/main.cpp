@@ -43,7 +43,7 @@ class Watchdog {
     std::snprintf(reason.data(), reason.size(), "ran past its time limit of %g s", task.time_limit_seconds);
     Outcome outcome;
     outcome.index = task.index;
-    outcome.status = "failed";
+    outcome.status = CaseStatus::failed;
     outcome.reason = reason.data();
     report(outcome);
     std::_Exit(1);
@@ -99,7 +99,8 @@ void attempt(const Task& task, const std::function<void(Outcome&)>& action) {
     try {
       action(outcome);
     } catch (const std::exception& error) {
-      outcome.status = dynamic_cast<const Unsupported*>(&error) != nullptr ? "unsupported" : "failed";
+      outcome.status =
+          dynamic_cast<const Unsupported*>(&error) != nullptr ? CaseStatus::unsupported : CaseStatus::failed;
       outcome.reason = error.what();
     }
     usable = cudaDeviceSynchronize() == cudaSuccess;
@@ -186,7 +187,7 @@ void run_startup(const Job& job) {
   for (const Task& task : job.tasks) patterns.inputs(task.problem);
   const uint64_t host_before = resident_bytes();
   const uint64_t free_before = device_bytes().free;
-  StartupCost cost;
+  Startup cost;
   const Stopwatch watch;
   const Instruments instruments{load_payload(job.payload), stream, timer, patterns};
   cost.load_ms = watch.seconds() * 1000;

@@ -154,7 +154,7 @@ void settle_on(int choice, Workload& workload, Outcome& outcome) {
   outcome.choice = choice;
   outcome.algorithm = algorithm->name;
   outcome.workspace_bytes = algorithm->workspace_bytes;
-  outcome.compile_ms = algorithm->compile_seconds * 1000;
+  if (algorithm->compile_seconds > 0) outcome.compile_ms = algorithm->compile_seconds * 1000;
   if (!workload.allocate_workspace(algorithm->workspace_bytes)) {
     throw Failure("out of GPU memory for the workspace of " + algorithm->name);
   }
@@ -247,7 +247,7 @@ void time_case(const Task& task, const Instruments& instruments, Outcome& outcom
   settle_on(task.choice.value_or(0), workload, outcome);
   Launch launch = launch_of(workload);
   const bool gated = launch.gated;
-  outcome.samples = instruments.timer.sample(launch, warm_up(task, launch, instruments.timer));
+  instruments.timer.sample(launch, warm_up(task, launch, instruments.timer), outcome);
   outcome.gated = launch.gated;
   if (gated && !launch.gated) {
     outcome.notes.emplace_back("the time includes launch overhead: the call waits for the GPU");

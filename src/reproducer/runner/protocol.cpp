@@ -14,6 +14,24 @@
 #include "runner/reference.hpp"
 
 namespace reproducer {
+
+static void to_json(nlohmann::json& json, CaseStatus status) {
+  json = enum_names(status).at(static_cast<size_t>(status));
+}
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(KernelTime, symbol, launches, microseconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(PassedOver, algorithm, workspace_bytes, available_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(Outcome, index, status, reason, choice, algorithm,
+                                                  workspace_bytes, passed_over, tried_us, error_share,
+                                                  compile_ms, kernels, samples_us, throttled_samples,
+                                                  min_clock_mhz, max_clock_mhz, gated, notes,
+                                                  gpu_memory_share, seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(Libraries, loaded, foreign, absent)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(DeviceState, sm, other_processes, utilization_percent,
+                                                  resident_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(Startup, load_ms, first_call_ms, host_memory_bytes,
+                                                  gpu_memory_bytes)
+
 namespace {
 
 using Json = nlohmann::json;
@@ -183,56 +201,19 @@ std::vector<Task> await_tasks(const std::string& turn) {
 }
 
 void report(const Outcome& outcome) {
-  Json json;
-  json["index"] = outcome.index;
-  json["status"] = outcome.status;
-  json["reason"] = outcome.reason;
-  json["choice"] = outcome.choice;
-  json["algorithm"] = outcome.algorithm;
-  json["workspace_bytes"] = outcome.workspace_bytes;
-  json["samples_us"] = Json::array();
-  // To the nanosecond: further digits are only the events' single precision, and would fill the results.
-  for (const double time : outcome.samples.microseconds)
-    json["samples_us"].push_back(std::round(time * 1000) / 1000);
-  json["throttled_samples"] = outcome.samples.throttled;
-  json["min_clock_mhz"] = outcome.samples.min_clock_mhz;
-  json["max_clock_mhz"] = outcome.samples.max_clock_mhz;
-  json["tried_us"] = outcome.tried_us;
-  json["seconds"] = outcome.seconds;
-  json["notes"] = outcome.notes;
-  json["gpu_memory_share"] = outcome.gpu_memory_share;
-  json["gated"] = outcome.gated;
-  if (outcome.compile_ms > 0) json["compile_ms"] = outcome.compile_ms;
-  if (outcome.error_share) json["error_share"] = *outcome.error_share;
-  if (const auto& skipped = outcome.passed_over) {
-    json["passed_over"] = {{"algorithm", skipped->algorithm},
-                           {"workspace_bytes", skipped->workspace_bytes},
-                           {"available_bytes", skipped->available_bytes}};
-  }
-  for (const KernelTime& kernel : outcome.kernels) {
-    json["kernels"].push_back(
-        {{"symbol", kernel.symbol}, {"launches", kernel.launches}, {"microseconds", kernel.microseconds}});
-  }
-  print("outcome", json);
+  print("outcome", outcome);
 }
 
 void report(const Libraries& libraries) {
-  print("libraries",
-        {{"loaded", libraries.loaded}, {"foreign", libraries.foreign}, {"absent", libraries.absent}});
+  print("libraries", libraries);
 }
 
 void report(const DeviceState& state) {
-  print("device", {{"sm", state.sm},
-                   {"other_processes", state.other_processes},
-                   {"utilization_percent", state.utilization_percent},
-                   {"resident_bytes", state.resident_bytes}});
+  print("device", state);
 }
 
-void report(const StartupCost& cost) {
-  print("startup", {{"load_ms", cost.load_ms},
-                    {"first_call_ms", cost.first_call_ms},
-                    {"host_memory_bytes", cost.host_memory_bytes},
-                    {"gpu_memory_bytes", cost.gpu_memory_bytes}});
+void report(const Startup& cost) {
+  print("startup", cost);
 }
 
 void report_begin(int index) {

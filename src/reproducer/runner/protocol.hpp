@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "interface.hpp"
+#include "runner/events.hpp"
 
 namespace reproducer {
 
@@ -44,72 +45,6 @@ struct Job {
   std::vector<Task> tasks;
 };
 
-struct KernelTime {
-  std::string symbol;
-  int launches = 0;
-  double microseconds = 0;
-};
-
-struct PassedOver {
-  std::string algorithm;
-  uint64_t workspace_bytes = 0;
-  uint64_t available_bytes = 0;
-};
-
-struct Samples {
-  std::vector<double> microseconds;
-  int throttled = 0;
-  int min_clock_mhz = 0;
-  int max_clock_mhz = 0;
-};
-
-struct Outcome {
-  int index = 0;
-  // "ok", "unsupported", "wrong-values" or "failed".
-  std::string status = "ok";
-  std::string reason;
-  int choice = 0;
-  std::string algorithm;
-  uint64_t workspace_bytes = 0;
-  std::optional<PassedOver> passed_over;
-  // The algorithms that an exhaustive search ran.
-  std::map<std::string, double> tried_us;
-  std::optional<double> error_share;
-  double compile_ms = 0;
-  std::vector<KernelTime> kernels;
-  Samples samples;
-  // Whether the CPU's launching stayed out of the samples.
-  bool gated = false;
-  std::vector<std::string> notes;
-  // Of the GPU's memory, what was in use while the survey ran the chosen algorithm.
-  double gpu_memory_share = 0;
-  // All that the case cost this process.
-  double seconds = 0;
-};
-
-struct Libraries {
-  std::vector<std::string> loaded;
-  // Loaded from outside the cell's folder.
-  std::vector<std::string> foreign;
-  // Asked for, and not in the cell's folder.
-  std::vector<std::string> absent;
-};
-
-struct DeviceState {
-  std::string sm;
-  int other_processes = 0;
-  // Before this process did any work.
-  int utilization_percent = 0;
-  uint64_t resident_bytes = 0;
-};
-
-struct StartupCost {
-  double load_ms = 0;
-  double first_call_ms = 0;
-  uint64_t host_memory_bytes = 0;
-  uint64_t gpu_memory_bytes = 0;
-};
-
 Job read_job(const std::string& file);
 // Reports that the runner is ready, and waits for its turn. No tasks if it gets none.
 std::vector<Task> await_tasks(const std::string& turn);
@@ -118,7 +53,7 @@ std::vector<Task> await_tasks(const std::string& turn);
 void report(const Outcome& outcome);
 void report(const Libraries& libraries);
 void report(const DeviceState& state);
-void report(const StartupCost& cost);
+void report(const Startup& cost);
 void report_begin(int index);
 // What a launch takes the GPU in this process, by all samples so far.
 void report_launch(double microseconds);

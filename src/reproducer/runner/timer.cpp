@@ -10,6 +10,7 @@
 #include "runner/timer.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <thread>
 
@@ -42,9 +43,9 @@ bool enough(const std::vector<double>& samples, double seconds, const Launch& la
   return *most < *least * agreement || seconds > sampling_seconds || samples.size() >= most_samples;
 }
 
-void note_clock(Samples& samples, int mhz) {
-  samples.min_clock_mhz = samples.min_clock_mhz == 0 ? mhz : std::min(samples.min_clock_mhz, mhz);
-  samples.max_clock_mhz = std::max(samples.max_clock_mhz, mhz);
+void note_clock(Outcome& outcome, int mhz) {
+  outcome.min_clock_mhz = outcome.min_clock_mhz == 0 ? mhz : std::min(outcome.min_clock_mhz, mhz);
+  outcome.max_clock_mhz = std::max(outcome.max_clock_mhz, mhz);
 }
 
 }  // namespace
@@ -124,33 +125,33 @@ std::vector<double> Timer::time_a_launch() {
   return times;
 }
 
-Samples Timer::sample(Launch& launch, const WarmUp& warm_up) {
-  Samples samples;
+void Timer::sample(Launch& launch, const WarmUp& warm_up, Outcome& outcome) {
   std::vector<double> throttled;
   ClockReading clock;
   const Stopwatch watch;
   double next_reading = 0;
   const bool is_short = warm_up.microseconds < short_run_us;
-  for (bool counts = warm_up.counts; !enough(samples.microseconds, watch.seconds(), launch); counts = false) {
+  for (bool counts = warm_up.counts; !enough(outcome.samples_us, watch.seconds(), launch); counts = false) {
     const std::vector<double> times =
         is_short ? time_each_turn(launch) : std::vector{counts ? warm_up.microseconds : time_once(launch)};
     if (watch.seconds() >= next_reading) {
       clock = monitor_.clock();
-      note_clock(samples, clock.sm_mhz);
+      note_clock(outcome, clock.sm_mhz);
       next_reading = watch.seconds() + clock_period_seconds;
     }
-    std::vector<double>& list = clock.throttled ? throttled : samples.microseconds;
+    std::vector<double>& list = clock.throttled ? throttled : outcome.samples_us;
     list.insert(list.end(), times.begin(), times.end());
     if (throttled.size() >= fewest_samples && watch.seconds() > throttled_patience_seconds) break;
   }
-  samples.throttled = static_cast<int>(throttled.size());
-  if (!enough(samples.microseconds, watch.seconds(), launch)) {
+  outcome.throttled_samples = static_cast<int>(throttled.size());
+  if (!enough(outcome.samples_us, watch.seconds(), launch)) {
     // This GPU is always throttled under this load, so that is its speed.
-    samples.microseconds = throttled;
-    samples.throttled = 0;
+    outcome.samples_us = throttled;
+    outcome.throttled_samples = 0;
     report_warning("the GPU stayed throttled during some cases, so their throttled samples were kept");
   }
-  return samples;
+  // To the nanosecond: further digits are only the events' single precision, and would fill the results.
+  for (double& time : outcome.samples_us) time = std::round(time * 1000) / 1000;
 }
 
 }  // namespace reproducer

@@ -35,7 +35,7 @@ class Timer {
   // One run from a cold L2 cache, in microseconds. Loading a kernel may wait for the GPU, and so end the
   // hold.
   double time_once(Launch& launch);
-  Samples sample(Launch& launch, const WarmUp& warm_up);
+  void sample(Launch& launch, const WarmUp& warm_up, Outcome& outcome);
   // Samples of what one of a row of tiny fills takes, which no library has a part in.
   std::vector<double> time_a_launch();
 

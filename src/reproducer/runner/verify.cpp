@@ -87,7 +87,7 @@ void require_finite(const Workload& workload, const char* name, const Tensor& te
   if (tensor.elements == 0) return;
   for (const int64_t index : sampled_indices(tensor.elements, 30)) {
     if (std::isfinite(workload.read(tensor, index)[0])) continue;
-    outcome.status = "wrong-values";
+    outcome.status = CaseStatus::wrong_values;
     outcome.reason = std::string(name) + " element " + std::to_string(index) + " is not a finite number";
   }
 }
@@ -132,7 +132,7 @@ void compare(const char* tensor, int64_t index, double found, double expected, d
   std::array<char, 200> text{};
   std::snprintf(text.data(), text.size(), "%s %lld is %.6g, and should be %.6g within %.3g", tensor,
                 static_cast<long long>(index), found, expected, tolerance);
-  outcome.status = "wrong-values";
+  outcome.status = CaseStatus::wrong_values;
   outcome.reason = text.data();
 }
 

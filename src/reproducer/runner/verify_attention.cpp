@@ -113,7 +113,7 @@ class AttentionCheck {
       }
     }
     if (count == 0) return true;
-    outcome_.status = "wrong-values";
+    outcome_.status = CaseStatus::wrong_values;
     outcome_.reason = std::to_string(count) + " of the " + std::to_string(tensor.elements) +
                       " elements of the " + name + " are not finite";
     return false;

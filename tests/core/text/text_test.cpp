@@ -50,18 +50,13 @@ TEST(Strings, AFileNameKeepsOnlyPlainBytes) {
   EXPECT_EQ(safe_file_name("../Lib a_é-1.2"), ".._Lib_a___-1.2");
 }
 
-TEST(TextFile, EachEncodingGivesTheSameText) {
+TEST(TextFile, IsUtf8OrMarkedUtf16) {
   using namespace std::string_literals;
-  for (const std::string& bytes :
-       {"aé\n"s,
-        "\xEF\xBB\xBF"
-        "aé\r\n"s,
-        "a\xE9\r"s,
-        "\xFF\xFE"
-        "a\0\xE9\0\n\0"s,
-        "a\0\xE9\0\n\0"s, "\xFE\xFF\0a\0\xE9\0\n"s, "\0a\0\xE9\0\n"s, "a\0\0\xDC\xE9\0\n\0x"s}) {
-    EXPECT_EQ(decode_text(bytes), "aé\n") << ::testing::PrintToString(bytes);
-  }
+  for (const std::string& bytes : {"aé\n"s, "\xEF\xBB\xBF"s + "aé\r\n", "aé\r"s,
+                                   "\xFF\xFE"s + "a\0\xE9\0\n\0"s, "\xFE\xFF\0a\0\xE9\0\n"s})
+    EXPECT_EQ(decode_text(bytes, "f"), "aé\n") << ::testing::PrintToString(bytes);
+  for (const std::string& bytes : {"\na\xE9\n"s, "\n\0a\0"s, "\xFF\xFE\n\0\0\xDC\n\0"s})
+    EXPECT_THAT(error_of([&] { decode_text(bytes, "f"); }), HasSubstr("f:2: this is not UTF-"));
 }
 
 }  // namespace matrix::testing

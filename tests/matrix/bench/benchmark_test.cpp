@@ -35,6 +35,10 @@ TEST(BenchmarkOutput, LinesAreSamplesAndTheRestIsIgnored) {
       ElementsAre("sort<int>/n:64 = 1500 2e+06", "io = 2 7", HasSubstr("comma ! ")));
 }
 
+TEST(BenchmarkOutput, AProgressBarDoesNotMergeCases) {
+  EXPECT_THAT(parsed(" 50%|##  |\ra: 1 us\n100%|####|\rb: 2 us\n"), ElementsAre("a = 1", "b = 2"));
+}
+
 TEST(BenchmarkOutput, NoSampleOfACaseIsPassedOver) {
   EXPECT_THAT(parsed("a: 1 us\n\033[1ma\033[0m: \033[0;32m2 us\033[m\na:\u00A03\u202Fus"),
               ElementsAre("a = 1 2 3"));

@@ -27,11 +27,11 @@ def csv_rows(text: str) -> list[dict[str, str]]:
     [
         ("", "8.0.5_minimal"),
         ("--slowdown=2%", "8.9.7_minimal"),
-        ("--budget=800MB", "8.9.7_minimal"),
-        ("--budget=562MB", "8.0.5_minimal"),
-        ("--budget=561999999", None),
-        ("--budget=400MB --measure=deflated", "8.0.5_minimal"),
-        ("--budget=pypi", None),
+        ("--size-budget=800MB", "8.9.7_minimal"),
+        ("--size-budget=562MB", "8.0.5_minimal"),
+        ("--size-budget=561999999", None),
+        ("--size-budget=400MB --measure=deflated", "8.0.5_minimal"),
+        ("--size-budget=pypi", None),
         ("--gpu=A100", "8.0.5_static"),
         ("--gpu=A100,T4", "8.0.5_minimal"),
         ("--gpu=B200", None),
@@ -77,7 +77,7 @@ def test_the_reasons_say_what_the_choice_gives_up(driver: Driver) -> None:
     assert driver.advice(results, "--gpu=T4", "--measure=deflated")["reasons"][-1].endswith(
         "84.0 MB compressed."
     )
-    reasons = driver.advice(results, "--gpu=T4", "--budget=1GB")["reasons"]
+    reasons = driver.advice(results, "--gpu=T4", "--size-budget=1GB")["reasons"]
     assert (
         reasons[-1] == "The smallest (cudnn 8.0.5, link minimal) would save 140.0 MB, and takes 4.0% longer."
     )
@@ -140,7 +140,7 @@ def test_pitfalls_count_only_what_the_limits_leave_in_question(driver: Driver) -
     assert static["way_out"].endswith("; link whole-archive (+320.0 MB) or link dynamic (+641.0 MB).")
     advice = driver.advice(synthetic.example(), "--gpu=A100", "--slowdown=2%")
     wrong, slow = advice["avoid"]
-    assert (wrong["kind"], slow["subject"]) == ("wrong-values", "cudnn 8.0.5 (4 builds)")
+    assert (wrong["kinds"][0], slow["subject"]) == ("wrong-values", "cudnn 8.0.5 (4 builds)")
 
 
 @pytest.mark.parametrize("form", ["text", "markdown", "junit", "csv", "cases-csv", "json", "results"])
@@ -157,7 +157,7 @@ def test_limits_apply_to_junit(driver: Driver) -> None:
         return [test.get("name") for test in suite if test.find("failure") is not None]
 
     assert failed("--slowdown=50%", "--case-slowdown=400%") == ["kernels"]
-    assert failed("--gpu=A100", "--budget=1MB") == ["size"]
+    assert failed("--gpu=A100", "--size-budget=1MB") == ["size"]
 
 
 def test_names_stay_text_in_markdown(driver: Driver) -> None:
@@ -244,7 +244,7 @@ def test_bad_input_is_refused_and_nothing_is_lost(driver: Driver) -> None:
     before = results.read_bytes()
     assert "is one of the inputs" in driver.refusal(results, "--out", results)
     assert results.read_bytes() == before
-    assert "not a size" in driver.refusal(results, "--budget=big")
+    assert "not a size" in driver.refusal(results, "--size-budget=big")
     assert "'link'" in driver.refusal(results, "--only=lnk=static")
     assert "upgrade matrix" in driver.refusal({"format": 2, "cells": []})
     assert "cells: id: expected text" in driver.refusal({"format": 1, "cells": [{"id": 1}]})

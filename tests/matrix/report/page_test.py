@@ -142,9 +142,12 @@ def random_limits(rng: random.Random) -> tuple[list[str], str]:
         "measure": rng.choice(["shipped", "deflated"]),
         "slowdown": rng.choice(["0%", "0.5%", "5%", "40%"]),
         "case-slowdown": rng.choice(["25%", "500%"]),
-    } | ({"budget": budget} if budget else {})
+    }
     flags = [f"--{name}={value}" for name, value in shared.items()]
     query: dict[str, str | list[str]] = {**shared}
+    if budget:
+        flags.append(f"--size-budget={budget}")
+        query["budget"] = budget
     if rng.random() < 0.8:
         flags.append("--gpu=" + (",".join(gpus) or "all"))
         query["targets"] = gpus or ""
@@ -174,7 +177,7 @@ def test_the_page_and_the_terminal_give_the_same_recommendation(page: Page, driv
 
 
 def test_the_page_opens_with_the_limits_of_the_command(page: Page, driver: Driver) -> None:
-    page.goto(driver.page(synthetic.example(), "--budget=pypi-max", "--gpu=T4", "--only=cudnn=8.0.5"))
+    page.goto(driver.page(synthetic.example(), "--size-budget=pypi-max", "--gpu=T4", "--only=cudnn=8.0.5"))
     expect(page.get_by_label("Size budget")).to_have_value("1 GiB")
     expect(page.locator("#limit-targets")).to_contain_text("sm_75")
     expect(page.locator("#headline")).to_have_text("Ship cudnn 8.0.5, link minimal")

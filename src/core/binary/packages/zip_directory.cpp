@@ -1,4 +1,3 @@
-// The offsets are those of PKWARE's APPNOTE.TXT, sections 4.3.7 to 4.3.16 and 4.5.3.
 #include "core/binary/packages/zip_directory.hpp"
 
 #include <memory>
@@ -6,6 +5,9 @@
 
 #include <fcntl.h>
 #include <libdeflate.h>
+#include <minizip/mz.h>
+#include <minizip/mz_strm.h>
+#include <minizip/mz_zip.h>
 #include <sys/mman.h>
 
 #include "core/system/files.hpp"
@@ -15,65 +17,64 @@
 namespace matrix::binary {
 namespace {
 
-template <typename Number>
-uint64_t zip_field(Bytes record, uint64_t offset) {
-  return load<Number>(record, offset, "a zip record");
+// Lets minizip read a mapped file. Its own stream in memory ends at 2 GB.
+struct MappedStream {
+  mz_stream stream;
+  Bytes bytes;
+  int64_t position = 0;
+};
+
+MappedStream& mapped(void* stream) {
+  return *static_cast<MappedStream*>(stream);
 }
 
-Bytes central_directory(Bytes file) {
-  constexpr size_t longest_end = 22 + 0xFFFF;
-  constexpr size_t locator_bytes = 20;
-  const size_t tail = file.size() - std::min(file.size(), longest_end);
-  const size_t found = file.substr(tail).rfind("PK\5\6");
-  if (found == Bytes::npos) return {};
-  const size_t end = tail + found;
-  if (end < locator_bytes || !file.substr(end - locator_bytes).starts_with("PK\6\7"))
-    return slice(file, zip_field<uint32_t>(file, end + 16), zip_field<uint32_t>(file, end + 12), "");
-  const Bytes end64 = slice(file, zip_field<uint64_t>(file, end - locator_bytes + 8), 56, "");
-  return slice(file, zip_field<uint64_t>(end64, 48), zip_field<uint64_t>(end64, 40), "");
-}
-
-ZipMember member_of(Bytes file, Bytes record, Bytes extra) {
-  while (!extra.empty() && zip_field<uint16_t>(extra, 0) != 1)
-    extra.remove_prefix(slice(extra, 0, 4 + zip_field<uint16_t>(extra, 2), "").size());
-  // A field that is too small for its number is all ones, and the number is the next in the Zip64 record.
-  size_t next_wide = 4;
-  const auto number = [&](size_t offset) {
-    const uint64_t narrow = zip_field<uint32_t>(record, offset);
-    return narrow != UINT32_MAX ? narrow : zip_field<uint64_t>(extra, (next_wide += 8) - 8);
-  };
-  const uint64_t bytes = number(24);
-  const uint64_t packed = number(20);
-  const uint64_t offset = number(42);
-  const Bytes local = slice(file, offset, 30, "");
-  const uint64_t data =
-      offset + local.size() + zip_field<uint16_t>(local, 26) + zip_field<uint16_t>(local, 28);
-  const bool encrypted = (zip_field<uint16_t>(record, 8) & 1) != 0;
-  return {slice(file, data, packed, ""), bytes, load<uint32_t>(record, 16, ""),
-          zip_field<uint16_t>(record, 10) == 8 && !encrypted};
-}
+mz_stream_vtbl mapped_stream_functions{
+    .is_open = [](void* /*stream*/) -> int32_t { return MZ_OK; },
+    .read =
+        [](void* stream, void* buffer, int32_t size) {
+          const size_t count =
+              mapped(stream).bytes.copy(static_cast<char*>(buffer), size, mapped(stream).position);
+          mapped(stream).position += static_cast<int64_t>(count);
+          return static_cast<int32_t>(count);
+        },
+    .tell = [](void* stream) { return mapped(stream).position; },
+    .seek = [](void* stream, int64_t offset, int32_t origin) -> int32_t {
+      auto& [unused, bytes, position] = mapped(stream);
+      const int64_t from = origin == MZ_SEEK_SET ? 0 : origin == MZ_SEEK_CUR ? position : std::ssize(bytes);
+      if (offset < -from || offset > std::ssize(bytes) - from) return MZ_SEEK_ERROR;
+      position = from + offset;
+      return MZ_OK;
+    }};
 
 }  // namespace
 
-std::map<Bytes, ZipMember> read_zip_directory(Bytes file) {
-  if (!file.starts_with("PK")) return {};
-  std::map<Bytes, ZipMember> members;
-  std::vector<Bytes> repeated;
-  try {
-    for (Bytes rest = central_directory(file); rest.starts_with("PK\1\2");) {
-      constexpr size_t fixed = 46;
-      const Bytes name = slice(rest, fixed, zip_field<uint16_t>(rest, 28), "");
-      const Bytes extra = slice(rest, fixed + name.size(), zip_field<uint16_t>(rest, 30), "");
-      const Bytes record =
-          slice(rest, 0, fixed + name.size() + extra.size() + zip_field<uint16_t>(rest, 32), "");
-      const Bytes plain = name.substr(name.starts_with("./") ? 2 : 0);
-      if (!members.emplace(plain, member_of(file, record, extra)).second) repeated.push_back(plain);
-      rest.remove_prefix(record.size());
-    }
-  } catch (const InputError&) {
-    return {};
+std::map<std::string, ZipMember> read_zip_directory(Bytes file) {
+  MappedStream stream{{&mapped_stream_functions}, file};
+  const auto close = [](void* zip) {
+    mz_zip_close(zip);
+    mz_zip_delete(&zip);
+  };
+  const std::unique_ptr<void, decltype(close)> zip(mz_zip_create());
+  if (!file.starts_with("PK") || mz_zip_open(zip.get(), &stream, MZ_OPEN_MODE_READ) != MZ_OK) return {};
+  std::map<std::string, ZipMember> members;
+  std::vector<std::string> repeated;
+  int32_t status = mz_zip_goto_first_entry(zip.get());
+  for (mz_zip_file* entry = nullptr; status == MZ_OK; status = mz_zip_goto_next_entry(zip.get())) {
+    mz_zip_entry_get_info(zip.get(), &entry);
+    const Bytes name = entry->filename;
+    ZipMember member{.bytes = static_cast<uint64_t>(entry->uncompressed_size),
+                     .crc = entry->crc,
+                     .deflated = entry->compression_method == MZ_COMPRESS_METHOD_DEFLATE &&
+                                 (entry->flag & MZ_ZIP_FLAG_ENCRYPTED) == 0};
+    // Opening a member leaves the stream at its packed bytes.
+    if (mz_zip_entry_read_open(zip.get(), 1, nullptr) != MZ_OK) return {};
+    member.packed = file.substr(stream.position, entry->compressed_size);
+    mz_zip_entry_close(zip.get());
+    const std::string plain(name.substr(name.starts_with("./") ? 2 : 0));
+    if (!members.emplace(plain, member).second) repeated.push_back(plain);
   }
-  for (const Bytes name : repeated) members.erase(name);
+  if (status != MZ_END_OF_LIST) return {};
+  for (const std::string& name : repeated) members.erase(name);
   return members;
 }
 

@@ -18,7 +18,7 @@ struct ZipMember {
 };
 
 // By name, without the names that occur twice. Empty for anything but a sound zip file.
-std::map<Bytes, ZipMember> read_zip_directory(Bytes file);
+std::map<std::string, ZipMember> read_zip_directory(Bytes file);
 
 // libdeflate needs room for a whole member: memory, or past 256 MB a temporary file. The room is kept from
 // one member to the next, since fresh pages cost as much as inflating into them.

@@ -1,9 +1,10 @@
 // conda's clients print no token and no password. So a client is asked which files it reads, and the address
 // is taken from those.
+#include <re2/re2.h>
+
 #include "core/formats/json.hpp"
 #include "core/system/files.hpp"
 #include "core/system/process.hpp"
-#include "core/text/regex.hpp"
 #include "matrix/plan/source_spec.hpp"
 #include "matrix/provision/registries/mirrors.hpp"
 
@@ -15,10 +16,13 @@ constexpr const char* channel_name = "conda-forge";
 
 // As the clients do, so that a file need not hold the token itself.
 std::string with_variables(const std::string& text) {
-  static const Regex variable(R"(\$\{(\w+)\}|\$(\w+))");
-  return variable.replace_all(text, [](const Regex::Groups& groups) {
-    return environment_variable(groups[1] + groups[2]).value_or(groups[0]);
-  });
+  static const RE2 variable(R"((?s)(.*?)(\$\{(\w+)\}|\$(\w+)))");
+  std::string expanded;
+  re2::StringPiece rest = text;
+  for (std::string before, whole, braced, bare;
+       RE2::Consume(&rest, variable, &before, &whole, &braced, &bare);)
+    expanded += before + environment_variable(braced + bare).value_or(whole);
+  return expanded + std::string(rest);
 }
 
 class CondaSettings {

@@ -2,12 +2,12 @@
 // 13 on.
 #include <future>
 
+#include <re2/re2.h>
 #include <spdlog/spdlog.h>
 
 #include "core/formats/package_reader.hpp"
 #include "core/system/files.hpp"
 #include "core/system/parallel.hpp"
-#include "core/text/regex.hpp"
 #include "matrix/provision/registries/mirrors.hpp"
 #include "matrix/provision/registries/registry.hpp"
 
@@ -82,7 +82,7 @@ std::vector<Wheel> list_wheels(const std::vector<Address>& indexes, const std::s
 
 // The version of each project that a release of the toolkit is made of.
 std::map<std::string, Version> requirements_of(const Wheel& release) {
-  static const Regex requirement(R"(^Requires-Dist: *([\w.-]+)[^;]*?([=>])= *([0-9.]+))");
+  static const RE2 requirement(R"(^Requires-Dist: *([\w.-]+)[^;]*?([=>])= *([0-9.]+))");
   const TemporaryFolder folder;
   if (!download_if_present(release.address, folder / "release.whl"))
     throw EnvironmentError("the package index lists {}, and does not have it", release.file);
@@ -93,9 +93,13 @@ std::map<std::string, Version> requirements_of(const Wheel& release) {
   });
   std::map<std::string, Version> pins;
   for (const auto& line : split(metadata, '\n')) {
-    for (const auto& groups : requirement.find_all(line)) {
-      // Where it gives only the oldest that will do, that is the release's own.
-      if (groups[2] == "=" || !pins.contains(groups[1])) pins[groups[1]] = Version::of(groups[3]);
+    std::string name;
+    std::string relation;
+    std::string version;
+    // Where it gives only the oldest that will do, that is the release's own.
+    if (RE2::PartialMatch(line, requirement, &name, &relation, &version) &&
+        (relation == "=" || !pins.contains(name))) {
+      pins[name] = Version::of(version);
     }
   }
   return pins;

@@ -42,7 +42,7 @@ void fake_gpu_launch(const char* kernel, double microseconds) {
   if (const char* log = std::getenv("FAKE_LAUNCH_LOG"))
     std::ofstream(log, std::ios::app) << microseconds << '\n';
   spend(microseconds);
-  launched = {{variable("FAKE_KERNEL_PREFIX", "") + kernel, 1, microseconds}};
+  launched = {{"", 1, microseconds, variable("FAKE_KERNEL_PREFIX", "") + kernel}};
 }
 
 reproducer::Tracer::Tracer(const std::string& /*cupti_library*/) {}
