@@ -31,7 +31,7 @@ bool covers(const Acceptance& rule, const Check& check, const std::string& file,
 
 void accept(Check& check, std::span<const Acceptance> rules) {
   if (check.outcome == Outcome::within || check.accepted) return;
-  const auto or_one = [](std::vector<std::string> names) {
+  const auto or_one = [](const std::vector<std::string>& names) {
     return names.empty() ? std::vector{std::string()} : names;
   };
   const auto gpus =

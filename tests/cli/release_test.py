@@ -564,9 +564,7 @@ def test_report_names_the_gravest_reason_to_avoid_a_build(user: User, flags: str
 
 
 def test_search(user: User) -> None:
-    found = user.json(
-        f"search {LIBRARY} --suite one.yaml --out found --gpu H100 --processes 3 --finalists 2"
-    )
+    found = user.json(f"search {LIBRARY} --suite one.yaml --out found --gpu H100 --processes 3 --finalists 2")
     assert found == user.file("found/search.json") and found["recommendation"] == "cudnn-minimal"
     assert (found["suite"], found["gpu"]["name"]) == ("one", "Fake H100")
     assert (found["goal"]["gpus"], found["goal"]["processes"], found["goal"]["finalists"]) == (
@@ -720,7 +718,9 @@ def released(user: User, request: pytest.FixtureRequest) -> record.Interface:
     records = [record.read(file) for file in DATA.glob("interface-*.json")]
     assert records
     return {
-        part: {name for each in records for name in each[part] if not any(map(re.search, REMOVED, repeat(name)))}
+        part: {
+            name for each in records for name in each[part] if not any(map(re.search, REMOVED, repeat(name)))
+        }
         for part in user.touched
     }
 
