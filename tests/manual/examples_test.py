@@ -78,7 +78,7 @@ def test_other_output_than_the_pages_is_caught() -> None:
 
 def test_no_page_shows_output_that_is_not_compared() -> None:
     plain = [block.page for page in PAGES for block in blocks(page) if block.language == "text"]
-    assert plain == ["ARCHITECTURE.md"]
+    assert not plain
 
 
 @pytest.mark.parametrize("part", [*EXCUSED, *FINDS_A_FAULT, *REPLACED])
