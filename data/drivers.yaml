@@ -9,5 +9,9 @@ cubin: {9.0: 384, 9.1: 387, 9.2: 396, 10.0: 410, 10.1: 418, 10.2: 440, 11.0: 450
 # The branch of the first toolkit that knew the architecture.
 gpu: {sm_70: 384, sm_75: 410, sm_80: 450, sm_86: 455, sm_89: 520, sm_90: 520, sm_100: 570, sm_103: 575, sm_110: 580,
       sm_120: 570, sm_121: 575}
+# The branch that came with each toolkit. nvidia-smi shows the toolkit as the driver's "CUDA Version".
+cuda: {11.0: 450, 11.1: 455, 11.2: 460, 11.3: 465, 11.4: 470, 11.5: 495, 11.6: 510, 11.7: 515, 11.8: 520, 12.0: 525,
+       12.1: 530, 12.2: 535, 12.3: 545, 12.4: 550, 12.5: 555, 12.6: 560, 12.8: 570, 12.9: 575, 13.0: 580, 13.1: 590,
+       13.2: 595}
 # Older drivers call such an entry of a fatbin an invalid image.
 zstd: 550.54.14

@@ -94,6 +94,7 @@ libraries:
   cusolver:
     title: cuSOLVER
     prefix: cusolver
+    kernels: ["_Z*getrf_pivot*getrf_params*", "_Z*sytrd4_cta*", "_Z*sytrd4_gpu*", "_Z*ormqr_cta_kernel*", "_Z*laed4_par*"]
     shared: [libcusolver]
     # The last two of these were renamed in CUDA 12.
     archives: [libcusolver_static.a, "lib*lapack_static.a", "lib*metis_static.a"]
@@ -151,6 +152,7 @@ libraries:
   cufft:
     title: cuFFT
     prefix: cufft
+    kernels: ["_Z*regular_fft*kernel_arguments_t*", "_Z*vector_fft*kernel_arguments_t*"]
     shared: [libcufft]
     archives: [libcufft_static.a, libcufft_static_nocallback.a]
     # Where both exist, the other one needs a device link.
@@ -167,6 +169,7 @@ libraries:
   curand:
     title: cuRAND
     prefix: curand
+    kernels: ["_Z13gen_sequenced*", "_Z20generate_seed_pseudo*", "_Z8gen_mtgp*"]
     shared: [libcurand]
     archives: [libcurand_static.a]
     link: {cmake: ["CUDA::curand", "CUDA::curand_static"], toolkit_archives: [libculibos.a]}

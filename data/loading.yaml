@@ -1,10 +1,11 @@
 # What `inspect` takes for granted about shared libraries. Each is a wildcard for a name up to its ".so".
 
-# Any machine has these: those that the manylinux policy allows, OpenMP and Python, and those of NVIDIA's driver.
+# Any machine has these: those that the manylinux policy allows, OpenMP and Python.
 system: [ld-linux*, ld64*, ld-musl*, libc, libc.musl*, libm, libmvec, libdl, libpthread, librt, libutil, libresolv, libnsl,
          libanl, libcrypt, libgcc_s, libstdc++, libatomic, libz, libexpat, libX11, libXext, libXrender, libICE, libSM, libGL,
-         libglib-2.0, libgobject-2.0, libgthread-2.0, libgomp, libpython*,
-         libcuda, libnvidia-*, libnvcuvid, libnvoptix, libEGL, libOpenCL]
+         libglib-2.0, libgobject-2.0, libgthread-2.0, libgomp, libpython*, libEGL, libOpenCL]
+# NVIDIA's driver installs these.
+driver: [libcuda, libcudadebugger, libnvidia-*, libnvcuvid, libnvoptix, libGLX_nvidia, libEGL_nvidia, libvdpau_nvidia]
 # The same on Windows, in small letters and without ".dll": its own, Visual C++'s runtime, Python and the driver's.
 windows: [api-ms-win-*, ext-ms-*, advapi32, avicap32, avrt, bcrypt, bcryptprimitives, cfgmgr32, combase, comctl32, comdlg32,
           crypt32, d2d1, d3d*, dbghelp, dnsapi, dwmapi, dwrite, dxcore, dxgi, dxva2, gdi32, gdiplus, glu32, hid, imagehlp, imm32,
@@ -15,7 +16,8 @@ windows: [api-ms-win-*, ext-ms-*, advapi32, avicap32, avrt, bcrypt, bcryptprimit
           nvapi64, nvcuda, nvcuvid, nvencodeapi64, nvml, opencl]
 # NVIDIA's, beside those in libraries.yaml.
 nvidia: [libnpp*, libnvjpeg*, libnvinfer*, libnvonnxparser*, libnvToolsExt, libcufile*, libcutensor*, libnvshmem*, libcudss*,
-         libnvfatbin, libnvperf*, libnvblas]
+         libnvfatbin, libnvperf*, libnvblas, libcheckpoint, libpcsamplingutil, libnvtx3interop, libcuinj64, libaccinj64,
+         libsanitizer-*, libnvtiff*, libnvparsers, libnvcaffe_parser, libcupqc*, libcublasmp*, libcudensitymat*, libcudla]
 # These come with other makers' accelerators and with a cluster's network, so a package leaves them to the machine.
 platform: [libamdhip*, libhip*, libroc*, libhsa*, libsycl*, libze_loader, libimf, libintlc, libirng, libsvml, libmkl_sycl*,
            libibverbs, librdmacm, libmlx5, libefa, libfabric, libucp, libucs, libuct, libmpi, libpmi*, liboshmem]

@@ -15,3 +15,6 @@ dependencies:
   - zsh # these two for completion
   - fish
   - pexpect
+  - elfutils # reads core dumps
+  - pip
+  - pip: [uv>=0.14] # the first that chooses among wheel variants

@@ -24,6 +24,7 @@ Action declare_prune(Subcommand& command);
 Action declare_report(Subcommand& command);
 Action declare_run(Subcommand& command);
 Action declare_search(Subcommand& command);
+Action declare_split(Subcommand& command);
 Action declare_versions(Subcommand& command);
 
 }  // namespace matrix::cli

@@ -2,6 +2,7 @@
 #include "cli/commands.hpp"
 #include "cli/package_argument.hpp"
 #include "core/formats/json.hpp"
+#include "package/prune/savings_meter.hpp"
 
 namespace matrix::cli {
 namespace {
@@ -19,15 +20,16 @@ ExitStatus inspect(const InspectFlags& flags) {
   for (const auto& path : flags.inputs) refuse_results(path, "report");
   flags.shared.output.check({flags.inputs.begin(), flags.inputs.end()});
   const check::Limits limits = flags.shared.limits();
+  prune::SavingsMeter meter;
   // Left for the exit to free, which is quicker than freeing each kernel's name.
   static const binary::Package& package = *new binary::Package(
       read_package_arguments(flags.inputs, flags.thorough ? binary::Depth::thorough : binary::Depth::kernels,
-                             flags.savings ? binary::Weighing::on : binary::Weighing::off));
-  const package::Summary summary =
+                             flags.savings ? meter.visitor() : binary::BinaryVisitor()));
+  package::Summary summary =
       package::summarise(package, {.limits = limits,
                                    .list_kernels = flags.shared.list_kernels || !flags.filters.empty(),
-                                   .filters = flags.filters,
-                                   .savings = flags.savings});
+                                   .filters = flags.filters});
+  if (flags.savings) summary.savings = meter.savings(package);
   flags.shared.write([&](Format format) {
     const package::PrintOptions printing = flags.shared.print_options(format);
     if (format == Format::json) return json_text(as_json(summary));

@@ -13,6 +13,7 @@ int main(int argc, char** argv) {
         {"diff", "Show what a package lost since the last release; exit with 1 on a loss", declare_diff}}},
       {"Make it smaller",
        {{"prune", "Cut a built wheel, library or folder down to the code that your GPUs use", declare_prune},
+        {"split", "Make a wheel for each generation of GPUs out of one wheel", declare_split},
         {"search", "Find the smallest build that runs your workload nearly as fast", declare_search},
         {"minimize", "Restore the kernels that a static link lost, for the fewest bytes", declare_minimize}}},
       {"Compare builds in a matrix",

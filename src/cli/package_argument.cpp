@@ -57,7 +57,7 @@ std::vector<fs::path> files_of(const std::string& typed, const std::function<fs:
 }  // namespace
 
 binary::Package read_package_arguments(const std::vector<std::string>& typed, binary::Depth depth,
-                                       binary::Weighing weighing) {
+                                       const binary::BinaryVisitor& visit) {
   std::deque<TemporaryFolder> fetched;
   std::vector<fs::path> inputs;
   // Where the store keeps a spec's files tells the reader nothing.
@@ -70,7 +70,7 @@ binary::Package read_package_arguments(const std::vector<std::string>& typed, bi
     }
   }
   binary::Package package = binary::read_package(
-      typed.size() == 1 ? typed.front() : count_of(typed.size(), "input"), inputs, depth, weighing);
+      typed.size() == 1 ? typed.front() : count_of(typed.size(), "input"), inputs, depth, visit);
   for (auto& binary : package.binaries) {
     for (const auto& [path, name] : short_names) {
       if (binary.name == path || binary.name.starts_with(path + "/"))
@@ -82,8 +82,7 @@ binary::Package read_package_arguments(const std::vector<std::string>& typed, bi
 
 void PackageFlags::declare(Subcommand& command, const std::string& gpu_help) {
   declare_gpus(command, gpu_help, [this](Arch gpu) { package::add_gpu(gpu, typed_limits.gpus); });
-  command.value({"--driver", "VERSION", "Check that this NVIDIA driver can load the code: 535"},
-                [this](const std::string& typed) { typed_limits.driver = binary::parse_driver(typed); });
+  declare_driver(command, "Check that this NVIDIA driver can load the code", typed_limits.driver);
   declare_size_budget(command, "Check that the package is no larger",
                       [this](const Budget& budget) { typed_limits.size_budget = budget.bytes; });
   command.value(

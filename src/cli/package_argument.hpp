@@ -13,7 +13,7 @@ namespace matrix::cli {
 // names of images.
 binary::Package read_package_arguments(const std::vector<std::string>& typed,
                                        binary::Depth depth = binary::Depth::kernels,
-                                       binary::Weighing weighing = binary::Weighing::off);
+                                       const binary::BinaryVisitor& visit = {});
 
 struct PackageFlags {
   check::Limits typed_limits;

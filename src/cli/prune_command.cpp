@@ -1,10 +1,11 @@
+
 #include "cli/commands.hpp"
 #include "cli/common_flags.hpp"
+#include "cli/cut_flags.hpp"
 #include "cli/output_flags.hpp"
 #include "core/formats/json.hpp"
-#include "package/limits/package_limits.hpp"
 #include "package/proof/trial.hpp"
-#include "package/prune/prune.hpp"
+#include "package/prune/budget.hpp"
 #include "package/text/prune_text.hpp"
 
 namespace matrix::cli {
@@ -19,6 +20,9 @@ struct PruneFlags {
   // 0 leaves it to how well the runs agree.
   unsigned processes = 0;
   double max_slowdown = 0.05;
+  std::optional<Budget> budget;
+  std::optional<Version> driver;
+  bool overwrite = false;
   bool workload = false;
   bool dry_run = false;
   bool json = false;
@@ -26,13 +30,13 @@ struct PruneFlags {
 
 void require_sense(const PruneFlags& flags) {
   const prune::Options& options = flags.options;
-  const bool changes = !options.gpus.empty() || options.compress || options.strip_debug;
+  const bool changes = !prune::flags_of(options).empty() || flags.budget || flags.driver;
   if (flags.processes > 0 && flags.processes < check::fewest_processes)
     throw InputError("--processes: it takes {} to tell a slowdown from noise", check::fewest_processes);
   if (flags.command.empty() && (flags.workload || !flags.verify.empty()))
     throw InputError("{} needs a command, after --", flags.workload ? "--workload" : "--verify");
   if (!flags.verify.empty()) {
-    if (changes || flags.workload || flags.dry_run || options.modify_nvidia_libraries || !flags.out.empty())
+    if (changes || flags.workload || flags.dry_run || !flags.out.empty())
       throw InputError("--verify prunes nothing, so it takes none of the flags that say how");
     if (!fs::exists(flags.verify) || fs::is_directory(flags.verify) != fs::is_directory(flags.input) ||
         (flags.verify.extension() == ".whl") != (flags.input.extension() == ".whl"))
@@ -40,38 +44,69 @@ void require_sense(const PruneFlags& flags) {
     return;
   }
   if (flags.workload && options.gpus.empty()) throw InputError("--workload needs --gpu");
-  if (!changes) throw InputError("say what to take out: --gpu, --compress zstd or --strip-debug");
+  if (options.ptx_from && options.dropped_kinds.contains(CodeKind::ptx))
+    throw InputError("--gpu asks for PTX, and --drop takes it out");
   if (flags.out.empty() && !flags.dry_run) throw InputError("--out is needed, or --dry-run");
   if (flags.dry_run && !flags.command.empty() && !flags.workload)
     throw InputError("--dry-run writes nothing for the command to run against");
 }
 
+void add_dropped(const std::string& typed, prune::Options& options) {
+  const std::vector<std::string> names = split_gpu_list(typed);
+  if (names.empty()) throw InputError("expected an architecture, ptx or lto");
+  for (const std::string& name : names) {
+    if (same_word(name, "ptx") || same_word(name, "lto")) {
+      options.dropped_kinds.insert(parse_enum<CodeKind>(name));
+    } else if (asks_for_ptx(name)) {
+      throw InputError("'{}': give an architecture for its cubins, or ptx for all the PTX", name);
+    } else {
+      options.dropped_cubins.insert(parse_arch(name).sm);
+    }
+  }
+}
+
+package::Proof prove(const package::ProgramTrial& trial, const fs::path& pruned, const PruneFlags& flags) {
+  workload::BenchOptions turns;
+  if (flags.processes > 0) turns = {.processes = static_cast<int>(flags.processes), .extra_processes = 0};
+  return trial.prove(pruned, turns, flags.max_slowdown);
+}
+
+ExitStatus status_of(const package::Proof& proof) {
+  return proof.outcome == check::Outcome::within ? exit_ok : exit_check_failed;
+}
+
+ExitStatus verify(const PruneFlags& flags) {
+  const package::Proof proof = prove({flags.input, flags.command}, flags.verify, flags);
+  print(flags.json ? json_text({{"proof", as_json(proof)}}) : package::program_proof_text(proof));
+  return status_of(proof);
+}
+
 ExitStatus prune_and_prove(PruneFlags flags) {
-  require_sense(flags);
-  const fs::path out = flags.out.empty() ? flags.out : prune::output_path(flags.input, flags.out);
+  prune::Pruning pruning(flags.input, flags.dry_run ? fs::path() : flags.out);
   std::optional<package::ProgramTrial> trial;
   if (!flags.command.empty()) trial.emplace(flags.input, flags.command);
   if (flags.workload) flags.options.workload = trial.value().workload(flags.options.gpus);
-  Json json = Json::object();
-  if (flags.verify.empty()) {
-    const prune::PruneReport report =
-        prune::prune(flags.input, flags.dry_run ? fs::path() : out, flags.options,
-                     trial ? trial->wheels() : prune::UnpackedWheels());
-    json = as_json(report);
-    if (!flags.json) print(package::prune_text(report));
+  prune::PruneReport report = flags.budget
+                                  ? prune::fit_budget(pruning, flags.options, *flags.budget, flags.driver)
+                                  : pruning.attempt(flags.options);
+  if (const auto gpus = prune::beyond_driver(report, flags.driver); !gpus.empty())
+    throw InputError("--driver {}: with these cuts it would run on {}", flags.driver.value().text(),
+                     package::served_text(gpus));
+  const bool writes = !flags.dry_run && !report.choices;
+  std::optional<package::Proof> proof;
+  if (trial && writes) proof = prove(*trial, pruning.staged(), flags);
+  const bool disproved = proof && proof->outcome == check::Outcome::over;
+  if (writes && !disproved) report.out = pruning.commit(flags.overwrite);
+  if (flags.json) {
+    Json json = as_json(report);
+    if (proof) json["proof"] = as_json(*proof);
+    print(json_text(json));
+  } else {
+    print(disproved ? "Nothing was written, since the pruned copy failed its proof.\n"
+                    : package::prune_text(report));
+    if (proof) print("\n" + package::program_proof_text(*proof));
   }
-  bool passed = true;
-  if (trial && !flags.dry_run) {
-    workload::BenchOptions turns;
-    if (flags.processes > 0) turns = {.processes = static_cast<int>(flags.processes), .extra_processes = 0};
-    const package::Proof proof =
-        trial->prove(flags.verify.empty() ? out : flags.verify, turns, flags.max_slowdown);
-    json["proof"] = as_json(proof);
-    if (!flags.json) print((flags.verify.empty() ? "\n" : "") + package::program_proof_text(proof));
-    passed = proof.outcome == check::Outcome::within;
-  }
-  if (flags.json) print(json_text(json));
-  return passed ? exit_ok : exit_check_failed;
+  return report.choices ? exit_check_failed : proof ? status_of(*proof) : exit_ok;
 }
 
 }  // namespace
@@ -81,20 +116,20 @@ Action declare_prune(Subcommand& command) {
   prune::Options& options = flags->options;
   command.value({"input", "INPUT", "A shared library, a program, a wheel or a folder", true},
                 Subcommand::into(flags->input));
-  declare_gpus(command, "Keep only the code that these GPUs use",
-               [&options](Arch gpu) { package::add_gpu(gpu, options.gpus); });
   command.value({"-o,--out", "PATH", "Write the pruned copy here, or for a file into this folder"},
                 Subcommand::into(flags->out));
-  command.value({"--compress", "zstd", "Compress the GPU code that stays; older drivers cannot load that"},
-                [&options](const std::string& typed) {
-                  if (!same_word(typed, "zstd")) throw InputError("expected zstd, found '{}'", typed);
-                  options.compress = true;
-                });
-  command.flag("--strip-debug", options.strip_debug, "Drop the host code's debug sections");
+  declare_cuts(command, "Keep only the code that these GPUs use, and after 9.0+PTX the PTX for later ones",
+               options, flags->overwrite);
+  command.value({"--drop", "CODE",
+                 "Take out the cubins of an architecture, or all of a kind: sm_70, ptx or lto", false, true},
+                [&options](const std::string& typed) { add_dropped(typed, options); });
+  command.value({"--optional", "FILE", "This file needs no code for every GPU that is named; * is any text",
+                 false, true},
+                Subcommand::appended_to(options.optional_files));
+  declare_size_budget(command, "Add cuts that lose no GPU, until the output is no larger",
+                      [flags](const Budget& budget) { flags->budget = budget; });
+  declare_driver(command, "Make no cut that this NVIDIA driver could not load", flags->driver);
   command.flag("-n,--dry-run", flags->dry_run, "Show the savings, and write nothing");
-  command.flag(
-      "--modify-nvidia-libraries", options.modify_nvidia_libraries,
-      fmt::format("Prune NVIDIA's libraries too, if NVIDIA permits you. {}", prune::licence_restriction));
   command.flag(
       "--workload", flags->workload,
       "Keep only the GPU code and libraries that the command loads; other work may fail or run slower");
@@ -107,14 +142,16 @@ Action declare_prune(Subcommand& command) {
                  "Your own program, to run with the original and with the pruned copy", false, true},
                 Subcommand::appended_to(flags->command));
   declare_format(command, flags->json);
-  command.examples({"matrix prune app.whl --gpu A100,H100 --compress zstd --out pruned/",
+  command.examples({"matrix prune app.whl --size-budget pypi --out pruned/",
+                    "matrix prune app.whl --gpu A100,H100+PTX --compress zstd --out pruned/",
                     "matrix prune libapp.so --gpu H100 --out pruned/ -- python train.py",
                     "matrix prune libapp.so --verify pruned/libapp.so -- python evaluate.py"});
   return [flags, after_dashes = command.words_after_dashes()] {
     if (flags->command.size() > after_dashes)
       throw InputError("unexpected argument '{}'; give one input, and any command after --",
                        flags->command.front());
-    return prune_and_prove(*flags);
+    require_sense(*flags);
+    return flags->verify.empty() ? prune_and_prove(*flags) : verify(*flags);
   };
 }
 

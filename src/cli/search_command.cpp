@@ -5,7 +5,7 @@
 #include "cli/plan_flags.hpp"
 #include "matrix/search/search_matrix.hpp"
 #include "matrix/search/search_text.hpp"
-#include "package/prune/prune.hpp"
+#include "package/prune/ownership.hpp"
 
 namespace matrix::cli {
 

@@ -2,10 +2,8 @@ matrix_stage(inspect HOT FOLDERS inspect loading limits diff)
 # toml++ is all in headers, and takes long to optimise. Alone, it is compiled once.
 set_source_files_properties(limits/toml.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
 
-matrix_stage(prune HOT LIBRARIES ${zstd_library} ${archive_libraries})
-# libarchive's zip writer shares an object with the list of all its writers, one of which needs libxml2.
-target_link_options(matrix_prune INTERFACE LINKER:--gc-sections)
-matrix_stage(proof FOLDERS proof text)
+matrix_stage(prune HOT FOLDERS wheel prune LIBRARIES ${minizip_library} ${zstd_library})
+matrix_stage(proof FOLDERS split proof text)
 
 if(BUILD_TESTING)
   add_dependencies(inspect_tests fixture)

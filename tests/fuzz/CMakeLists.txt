@@ -9,5 +9,5 @@ target_link_libraries(log_fuzzer PRIVATE matrix_logs)
 target_link_options(log_fuzzer PRIVATE -fsanitize=fuzzer)
 
 add_executable(prune_fuzzer prune_fuzzer.cpp)
-target_link_libraries(prune_fuzzer PRIVATE matrix_prune)
+target_link_libraries(prune_fuzzer PRIVATE matrix_proof)
 target_link_options(prune_fuzzer PRIVATE -fsanitize=fuzzer)

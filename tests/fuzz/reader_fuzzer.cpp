@@ -3,6 +3,7 @@
 
 #include "core/binary/device/cubin_start.hpp"
 #include "core/system/files.hpp"
+#include "package/prune/savings_meter.hpp"
 #include "package/text/package_text.hpp"
 
 namespace {
@@ -34,11 +35,13 @@ void read_as_package(Bytes bytes) {
 void read_as_container(Bytes bytes) {
   static const TemporaryFolder folder;
   write_file(folder / "input.tar", bytes);
-  const Package package = read_package("input", {folder / "input.tar"}, Depth::kernels, Weighing::on);
+  prune::SavingsMeter meter;
+  const Package package = read_package("input", {folder / "input.tar"}, Depth::kernels, meter.visitor());
+  meter.savings(package);
   uint64_t sum = 0;
   for (const auto& file : package.files) sum += file.bytes;
   require(sum == package.bytes());
-  summary_html(summarise(package, {.limits = {.driver = Version{{525}}}, .savings = true}), {});
+  summary_html(summarise(package, {.limits = {.driver = Version{{525}}}}), {});
 }
 
 void read_linkage_of(Bytes bytes) {

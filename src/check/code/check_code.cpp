@@ -201,11 +201,27 @@ std::optional<Support> gap_since(const File& before, const File& after, Arch gpu
   return is.reach == Reach::none ? std::optional(is) : std::nullopt;
 }
 
+void check_dropped_ptx(const std::vector<FilePair>& pairs, Checks& checks) {
+  std::vector<Support> gaps;
+  for (const auto& [old, file] : pairs) {
+    if (old == nullptr || file == nullptr || file->alternative || file->unread) continue;
+    const Support is = support_of(*file, future_gpus);
+    if (support_of(*old, future_gpus).reach == Reach::jit && is.reach == Reach::none && !file->code.empty())
+      gaps.push_back(is);
+  }
+  if (gaps.empty()) return;
+  Check& check = checks.emplace_back(gap_check(newly_lost, future_gpus, gaps));
+  check.problem.kind = "gpu-dropped";
+  check.problem.summary = "future GPUs are no longer served";
+  check.problem.remedy = "Keep the PTX of the newest architecture, or accept this if it was meant to go.";
+}
+
 void check_dropped_gpus(const Subject& subject, const Subject& reference, const Limits& limits,
                         Checks& checks) {
   const GpuSupport before(reference);
   const GpuSupport after(subject);
   const std::vector<FilePair> pairs = pair_files(reference, subject);
+  if (limits.gpus.empty() && reference.origin.link == subject.origin.link) check_dropped_ptx(pairs, checks);
   for (const Arch gpu : limits.gpus.empty() ? before.compiled_for() : limits.gpus) {
     std::vector<Support> gaps;
     if (before.serves(gpu))

@@ -91,6 +91,12 @@ std::vector<double> sum_by_process(const CaseList& cases, double (*term)(double)
 
 }  // namespace
 
+double typical_time(const std::vector<double>& times) {
+  // The logarithm would blur a time that never varies.
+  return std::ranges::min(times) == std::ranges::max(times) ? times.front()
+                                                            : std::exp(estimate_logarithm(times).mean);
+}
+
 double margin_of(const CaseList& cases) {
   const auto launches = [](const CaseResult* result) { return result->includes_launching.value_or(false); };
   return std::ranges::all_of(cases, launches) ? margin_with_launches : usual_margin;

@@ -33,6 +33,9 @@ struct TimeChange {
   std::optional<double> at_most;
 };
 
+// The trimmed geometric mean. A comparison gives the ratio of two of these.
+double typical_time(const std::vector<double>& times);
+
 // Each list holds one time for each process, in microseconds. With fewer than three on a side the verdict is
 // inconclusive, and the interval is only the range of the ratios seen.
 TimeChange time_change(const std::vector<double>& times, const std::vector<double>& baseline_times,

@@ -243,21 +243,6 @@ std::vector<DecodingJob> jobs_of(const std::vector<Layout>& layouts, std::vector
   return jobs;
 }
 
-Weights weigh_layouts(const std::vector<Layout>& layouts) {
-  std::vector<WeighedObject> objects;
-  for (const Layout& layout : layouts) {
-    WeighedObject& object = objects.emplace_back(WeighedObject{.bytes = layout.bytes});
-    for (const auto& region : layout.regions) {
-      for (const auto& entry : region.entries) object.entries.push_back(&entry);
-    }
-    for (const auto& section : layout.host_elf ? layout.host_elf->sections() : std::vector<ElfSection>()) {
-      if (is_debug_section(section.name) && !section.bytes.empty())
-        object.debug_sections.push_back(section.bytes);
-    }
-  }
-  return weigh(objects);
-}
-
 // Left to the destructor, this would take one core a twentieth of the whole time, while the others wait.
 void unmap_pages(const MappedFile& file) {
   constexpr size_t share = 16 << 20;
@@ -275,7 +260,7 @@ void refuse_if_all_damaged(const Inventory& inventory) {
   }
 }
 
-Inventory take_inventory(Bytes bytes, bool is_ptx, Depth depth, Weighing weighing, const fs::path& folder) {
+Inventory take_inventory(Bytes bytes, bool is_ptx, Depth depth, const fs::path& folder) {
   if (bytes.empty()) throw InputError("the file is empty");
   if (!is_binary(bytes) && !is_ptx)
     throw InputError("not a CUDA binary: it is no ELF file, static library, DLL, cubin, fatbin or PTX");
@@ -316,7 +301,6 @@ Inventory take_inventory(Bytes bytes, bool is_ptx, Depth depth, Weighing weighin
   refuse_if_all_damaged(inventory);
   if (depth == Depth::thorough && inventory.linked() && is_elf(bytes))
     inventory.disagreements = cross_check_elf(bytes);
-  if (weighing == Weighing::on) inventory.weights = weigh_layouts(layouts);
   return inventory;
 }
 
@@ -369,18 +353,16 @@ bool is_ptx_file(Bytes start, std::string_view name) {
   return name.ends_with(".ptx") && !is_binary(start) && ptx_version(start) > 0;
 }
 
-Inventory read_inventory(const fs::path& file, Depth depth, Weighing weighing) {
+Inventory read_inventory(const fs::path& file, Depth depth) {
   const MappedFile mapped(file);
-  Inventory inventory = read_inventory(mapped.bytes(), file.string(), depth, fs::canonical(file), weighing);
+  Inventory inventory = read_inventory(mapped.bytes(), file.string(), depth, fs::canonical(file));
   unmap_pages(mapped);
   return inventory;
 }
 
-Inventory read_inventory(Bytes bytes, const std::string& name, Depth depth, const fs::path& place,
-                         Weighing weighing) {
-  Inventory inventory = naming_errors(name, [&] {
-    return take_inventory(bytes, is_ptx_file(bytes, name), depth, weighing, place.parent_path());
-  });
+Inventory read_inventory(Bytes bytes, const std::string& name, Depth depth, const fs::path& place) {
+  Inventory inventory = naming_errors(
+      name, [&] { return take_inventory(bytes, is_ptx_file(bytes, name), depth, place.parent_path()); });
   inventory.host.add_file_name(place.empty() ? name : place.string());
   inventory.name = name;
   return inventory;

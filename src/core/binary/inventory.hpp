@@ -11,7 +11,6 @@
 #include "core/binary/device/device_code.hpp"
 #include "core/binary/device/fatbin.hpp"
 #include "core/binary/host/host_code.hpp"
-#include "core/binary/weights.hpp"
 
 namespace matrix::binary {
 
@@ -69,9 +68,6 @@ struct Inventory {
   std::optional<std::vector<std::string>> imported_dlls;
   // What cross_check_elf() found, for a linked file at Depth::thorough.
   std::vector<std::string> disagreements;
-  // With Weighing::on.
-  std::optional<Weights> weights;
-
   bool linked() const { return format == BinaryFormat::shared_library || format == BinaryFormat::executable; }
   bool has_kernels() const;
   // The forms in which it holds kernels. An empty stub cubin is no code. Beside fatbins, bare cubins do not
@@ -103,9 +99,6 @@ enum class Depth {
   thorough,
 };
 
-// Weighing deflates every byte, which takes far longer than the rest.
-enum class Weighing { off, on };
-
 // Whether these first 4 kB of a file are those of a format that can hold GPU code.
 bool is_binary(Bytes start);
 // PTX is plain text, so its name has to tell too.
@@ -113,10 +106,9 @@ bool is_ptx_file(Bytes start, std::string_view name);
 bool is_binary_file(const std::filesystem::path& file);
 
 // Uses all cores. A file that is no binary, or whose structure is damaged, is an InputError that names it.
-Inventory read_inventory(const std::filesystem::path& file, Depth depth = Depth::kernels,
-                         Weighing weighing = Weighing::off);
+Inventory read_inventory(const std::filesystem::path& file, Depth depth = Depth::kernels);
 // `place` is the file's real path, if it has one. A thin archive's members are looked for beside it.
 Inventory read_inventory(Bytes bytes, const std::string& name, Depth depth,
-                         const std::filesystem::path& place = {}, Weighing weighing = Weighing::off);
+                         const std::filesystem::path& place = {});
 
 }  // namespace matrix::binary

@@ -98,6 +98,10 @@ std::string model_hint(std::string_view text) {
   return "`nvidia-smi --query-gpu=compute_cap --format=csv` gives a GPU's architecture";
 }
 
+bool is_tegra(Arch arch) {
+  return std::ranges::count(std::array{32, 53, 62, 72, 87, 101, 110}, arch.sm) > 0;
+}
+
 CodeTarget parse_target(const std::string& typed) {
   const std::string word = lower(typed);
   if (word == "native") throw InputError("'native' would differ between machines; name the architectures");
@@ -110,6 +114,7 @@ CodeTarget parse_target(const std::string& typed) {
 }  // namespace
 
 std::string Arch::name() const {
+  if (*this == future_gpus) return "future";
   return "sm_" + std::to_string(sm) + (suffix != 0 ? std::string(1, suffix) : "");
 }
 
@@ -128,6 +133,11 @@ Arch parse_arch(std::string_view text) {
   if (const auto arch = find_arch(text)) return *arch;
   throw InputError("'{}' is neither an architecture such as sm_86 nor a known GPU; {}", text,
                    model_hint(text));
+}
+
+bool asks_for_ptx(std::string_view text) {
+  const std::string word = lower(trim(text));
+  return word.ends_with("+ptx") || word.ends_with("-virtual") || word.starts_with("compute");
 }
 
 std::vector<std::string> split_gpu_list(std::string_view text) {
@@ -158,7 +168,16 @@ std::map<std::string, std::vector<std::string>> known_gpus() {
   return names;
 }
 
+std::vector<Arch> possible_gpus(const std::string& machine) {
+  std::set<Arch> gpus = {future_gpus};
+  for (const GpuModel& model : gpu_models()) {
+    if (machine != "x86-64" || !is_tegra(model.arch)) gpus.insert(model.arch);
+  }
+  return {gpus.begin(), gpus.end()};
+}
+
 std::string gpu_name(Arch arch) {
+  if (arch == future_gpus) return "future GPUs";
   if (const auto typed = preferred_names().find(arch.sm); typed != preferred_names().end())
     return fmt::to_string(fmt::join(typed->second, "/"));
   const auto first = std::ranges::find(gpu_models(), Arch{arch.sm}, &GpuModel::arch);
@@ -167,7 +186,7 @@ std::string gpu_name(Arch arch) {
 
 std::string gpu_label(Arch arch) {
   const std::string name = gpu_name(arch);
-  return name == arch.name() ? name : fmt::format("{} ({})", name, arch.name());
+  return name == arch.name() || arch == future_gpus ? name : fmt::format("{} ({})", name, arch.name());
 }
 
 std::string gpu_label(const std::string& architecture) {
@@ -187,9 +206,6 @@ void prefer_gpu_name(std::string_view typed) {
 bool cubin_runs_on(Arch cubin, Arch gpu) {
   if (cubin.suffix == 'a') return cubin.sm == gpu.sm;
   // NVIDIA supports no binary compatibility between a Tegra chip and any other, in either direction.
-  const auto is_tegra = [](Arch arch) {
-    return std::ranges::count(std::array{32, 53, 62, 72, 87, 101, 110}, arch.sm) > 0;
-  };
   if (is_tegra(cubin) || is_tegra(gpu)) return cubin.sm == gpu.sm;
   return cubin.major() == gpu.major() && cubin.sm <= gpu.sm;
 }
@@ -199,6 +215,7 @@ bool ptx_runs_on(Arch ptx, Arch gpu) {
 }
 
 std::optional<Arch> architecture_named(std::string_view name) {
+  if (name == future_gpus.name()) return future_gpus;
   if (!name.starts_with("sm_")) return std::nullopt;
   Arch arch;
   const char* const last = name.data() + name.size();

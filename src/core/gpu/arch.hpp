@@ -21,11 +21,16 @@ struct Arch {
   auto operator<=>(const Arch&) const = default;
 };
 
+// Stands for every GPU that is newer than today's code. It runs plain PTX and nothing else.
+inline constexpr Arch future_gpus{9990};
+
 // "sm_86", "SM86", "8.6", "86" or "compute_90a"; nothing for any other text.
 std::optional<Arch> parse_arch_number(std::string_view text);
 // One of those, or a GPU's name such as "A100" or "NVIDIA H100 80GB HBM3" (data/gpus.yaml). A final "+PTX",
 // "-real" or "-virtual" is passed over.
 Arch parse_arch(std::string_view text);
+// Whether it is spelled to ask for PTX: "9.0+PTX", "90-virtual" or "compute_90".
+bool asks_for_ptx(std::string_view text);
 // The items of "T4,RTX 3090", "80-real;90" or "7.5 8.0+PTX", as they were typed.
 std::vector<std::string> split_gpu_list(std::string_view text);
 // Each name may be such a list.
@@ -45,6 +50,8 @@ bool is_whole_set(const std::string& architectures);
 
 // The GPUs' names, by architecture.
 std::map<std::string, std::vector<std::string>> known_gpus();
+// Every known architecture that a machine with this processor ("x86-64") can have, and then future_gpus.
+std::vector<Arch> possible_gpus(const std::string& machine);
 // The best-known GPU of an architecture: "H100", or "sm_99" if none is known.
 std::string gpu_name(Arch arch);
 // "H100 (sm_90)". A name that is no architecture stays as it is.

@@ -17,6 +17,13 @@ std::vector<Budget> named_budgets() {
   return {{"pypi", "PyPI default", 100ULL << 20}, {"pypi-max", "PyPI maximum", 1ULL << 30}};
 }
 
+std::string budget_spelling(uint64_t bytes) {
+  for (const Budget& named : named_budgets()) {
+    if (named.bytes == bytes) return named.name;
+  }
+  return bytes % 1'000'000 == 0 ? fmt::format("{}MB", bytes / 1'000'000) : fmt::format("{}B", bytes);
+}
+
 Budget parse_budget(const std::string& typed) {
   for (const Budget& budget : named_budgets()) {
     if (same_word(typed, budget.name)) return budget;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
@@ -57,6 +58,8 @@ struct Budget {
 std::vector<Budget> named_budgets();
 // "800MB" or "pypi".
 Budget parse_budget(const std::string& typed);
+// The reverse, for a command to paste.
+std::string budget_spelling(uint64_t bytes);
 
 // Each is a pattern, in which `*` stands for any text and `?` for one character.
 struct KernelPattern {

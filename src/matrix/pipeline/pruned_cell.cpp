@@ -4,10 +4,12 @@
 #include "matrix/builder/shipped.hpp"
 #include "package/prune/linked_file.hpp"
 #include "package/prune/prune.hpp"
-#include "package/prune/wheel.hpp"
 
 namespace matrix::pipeline {
 namespace {
+
+// Raise it when the same options give other bytes.
+constexpr int prune_revision = 2;
 
 // Returns the entry, which holds the copy under the file's name.
 fs::path pruned_entry(Store& store, const fs::path& file, const Json& settings,
@@ -42,24 +44,26 @@ plan::Cell without_prune_axes(plan::Cell cell) {
 void apply_prune_axes(Store& store, const plan::Cell& cell, builder::ProjectBuild& project) {
   prune::Options options{.compress = cell.value("prune-compress") == "zstd"};
   if (const std::string gpus = cell.value("prune-for"); !gpus.empty() && gpus != "all")
-    options.gpus = parse_archs({gpus});
+    for (const std::string& name : split_gpu_list(gpus)) options.add_gpu(name);
   if (options.gpus.empty() && !options.compress) return;
   BuiltCell& built = project.built;
   std::map<fs::path, fs::path> copies;
   for (ShippedPath& shipped : built.shipped) {
     if (shipped.library != "payload") continue;
-    const bool wheel = prune::is_wheel(shipped.file);
+    const bool wheel = wheel::is_wheel(shipped.file);
     if (!wheel && is_package(shipped.name))
       throw InputError("{}: of packages, only a wheel can be pruned", shipped.name);
     if (!wheel && !prune::is_linked_elf(read_file(shipped.file, sizeof(Elf64_Ehdr)))) continue;
     const fs::path entry =
-        pruned_entry(store, shipped.file, Json::array({cell.value("prune-for"), options.compress}), options);
+        pruned_entry(store, shipped.file,
+                     Json::array({cell.value("prune-for"), options.compress, prune_revision}), options);
     const auto report = from_json<prune::PruneReport>(read_json(entry / "report.json"));
     // A wheel's binaries are among the shipped files too, so its own report would repeat theirs.
     if (!wheel) {
       project.unpacked_bytes += report.bytes_after - report.bytes_before;
       std::ranges::copy_if(report.findings, std::back_inserter(project.findings), [](const Problem& finding) {
-        return finding.kind == "proprietary-library" || finding.kind == "unread-code";
+        return finding.kind == "proprietary-library" || finding.kind == "unread-code" ||
+               finding.kind == "embedded-code";
       });
       if (const prune::PrunedFile& file = report.files.at(0);
           file.treatment == prune::Treatment::not_understood)

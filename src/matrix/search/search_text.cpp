@@ -5,7 +5,7 @@
 #include "core/document/document.hpp"
 #include "core/text/enum_names.hpp"
 #include "core/text/units.hpp"
-#include "package/prune/prune.hpp"
+#include "package/prune/ownership.hpp"
 
 namespace matrix::search {
 namespace {

@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 
 #include "core/gpu/nvidia_libraries.hpp"
+#include "core/system/files.hpp"
 #include "core/text/units.hpp"
 #include "core/text/version.hpp"
 #include "package/inspect/copies.hpp"
@@ -256,6 +257,13 @@ Findings find_excesses(const check::Subject& subject, const check::Limits& limit
 Findings check_package(const binary::Package& package, const check::Subject& subject,
                        const check::Limits& limits) {
   Findings findings = find_excesses(subject, limits);
+  for (Problem& finding : findings) {
+    if (finding.kind != "over-budget") continue;
+    finding.remedy =
+        fmt::format("Run `matrix prune {} --size-budget {} --out pruned/`, which drops no GPU unasked.",
+                    fs::exists(package.name) ? shell_quote(package.name) : "FILE",
+                    budget_spelling(limits.size_budget.value()));
+  }
   const auto add = [&](Findings more) { std::ranges::move(more, std::back_inserter(findings)); };
   add(find_faults(package));
   if (limits.driver) add(find_driver_faults(package, subject, limits.gpus, *limits.driver));

@@ -5,12 +5,13 @@
 
 namespace matrix::package {
 
-enum class Cut { architecture, ptx, lto, compression, debug, duplicate_files };
+enum class Cut { architecture, ptx, lto, compression, debug, duplicate_files, unused, symbols };
 constexpr auto enum_names(Cut /*unused*/) {
-  return std::array{"architecture", "ptx", "lto", "compression", "debug", "duplicate-files"};
+  return std::array{"architecture",    "ptx",    "lto",    "compression", "debug",
+                    "duplicate-files", "unused", "symbols"};
 }
 
-// Each stands alone: two cuts may save some of the same bytes.
+// What `matrix prune` saves with these flags. That includes the cut `unused`, which needs none.
 struct Saving {
   Cut cut = Cut::architecture;
   // The architecture, or the files.
@@ -18,6 +19,7 @@ struct Saving {
   // Unpacked, and of the wheel that holds or would hold the files.
   uint64_t bytes = 0;
   uint64_t upload_bytes = 0;
+  std::vector<std::string> flags;
 };
 
 // All instances of one function template, over every architecture.
@@ -33,9 +35,11 @@ struct Savings {
   // The largest first.
   std::vector<Saving> cuts;
   std::vector<TemplateShare> by_template;
+  // The GPU code that no cut takes: NVIDIA's own, and what lies outside the fatbins of linked files.
+  uint64_t uncut_code_bytes = 0;
 };
 
-// The package was read with Weighing::on.
-Savings find_savings(const binary::Package& package);
+// The largest first.
+std::vector<TemplateShare> shares_by_template(const binary::Package& package);
 
 }  // namespace matrix::package

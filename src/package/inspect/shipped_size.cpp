@@ -5,6 +5,7 @@
 
 #include "core/binary/inventory.hpp"
 #include "core/binary/kernel_groups.hpp"
+#include "core/formats/deflate.hpp"
 #include "core/system/hash.hpp"
 #include "core/system/mapped_file.hpp"
 #include "core/system/parallel.hpp"
@@ -26,6 +27,12 @@ std::vector<binary::Bytes> blocks_of(binary::Bytes bytes) {
   return blocks;
 }
 
+uint64_t deflated_bytes(binary::Bytes block) {
+  // On CUDA libraries this level of libdeflate comes nearest to zlib's level 6, at four times the speed.
+  constexpr int level = 5;
+  return deflated(block, level).size();
+}
+
 // The cells of a matrix share most of their bytes, and hashing a block is fifty times quicker than deflating
 // it.
 uint64_t remembered_deflated_size(binary::Bytes block) {
@@ -35,7 +42,7 @@ uint64_t remembered_deflated_size(binary::Bytes block) {
   std::unique_lock lock(mutex);
   if (const auto known = sizes.find(key); known != sizes.end()) return known->second;
   lock.unlock();
-  const uint64_t size = binary::deflated_bytes(block);
+  const uint64_t size = deflated_bytes(block);
   lock.lock();
   return sizes[key] = size;
 }

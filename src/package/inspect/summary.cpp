@@ -293,7 +293,7 @@ Summary summarise(const binary::Package& package, const SummaryOptions& options)
   // Side by side, since each leaves cores idle. They write different fields.
   const std::array parts = {summarise_kernels, summarise_images};
   parallel_for(parts.size(), [&](size_t index) { parts[index](package, options, host_bytes, summary); });
-  if (options.savings) summary.savings = find_savings(package);
+  summary.recorded_gpus = gpu_records(package, summary.notes);
   summary.accepted_findings = take_accepted(summary.findings, options.limits.accept);
   note_limits(package, host_bytes, summary);
   return summary;

@@ -8,6 +8,7 @@
 #include "core/binary/packages/package.hpp"
 #include "core/results/problem.hpp"
 #include "package/inspect/savings.hpp"
+#include "package/inspect/served.hpp"
 #include "package/limits/package_limits.hpp"
 #include "package/loading/driver_needs.hpp"
 #include "package/loading/library_kinds.hpp"
@@ -110,6 +111,8 @@ struct Summary {
   std::vector<binary::ImageLayer> layers;
   std::optional<Savings> savings;
   std::vector<AcceptedFinding> accepted_findings;
+  // What each pruned wheel says of itself.
+  std::map<std::string, GpuRecord> recorded_gpus;
 };
 
 struct SummaryOptions {
@@ -118,8 +121,6 @@ struct SummaryOptions {
   // Narrows the list to kernels whose name, symbol or family matches any of these, in any letter case. A
   // pattern may match anywhere, and may hold `*` and `?`.
   std::vector<std::string> filters;
-  // Takes a package that was read with Weighing::on.
-  bool savings = false;
 };
 
 FileSummary summarise_file(const binary::Inventory& binary);

@@ -16,20 +16,42 @@ struct FileNeed {
   binary::DriverNeed all;
 };
 
+// The driver reads relocatable code only where the device link left no cubin for the GPU.
+void forget_linked_already(std::vector<const binary::CodeImage*>& images) {
+  const auto is_relocatable = [](const binary::CodeImage* image) {
+    return image->section == "__nv_relfatbin";
+  };
+  if (std::ranges::none_of(images, is_relocatable)) return;
+  std::set<std::string_view> linked;
+  for (const binary::CodeImage* image : images) {
+    if (is_relocatable(image) || image->kind != CodeKind::sass) continue;
+    for (const binary::Kernel& kernel : image->kernels) linked.insert(kernel.name);
+  }
+  std::erase_if(images, [&](const binary::CodeImage* image) {
+    return is_relocatable(image) && std::ranges::any_of(image->kernels, [&](const auto& kernel) {
+             return linked.contains(kernel.name);
+           });
+  });
+}
+
 // NVIDIA's libraries hold a few kernels only as PTX, and work on drivers that cannot compile those.
 FileNeed need_of(const binary::Inventory& file, Reach reach, Arch gpu) {
   FileNeed need{file.name, reach, binary::least_driver(gpu)};
   std::map<CodeKind, uint64_t> kernels;
+  std::vector<const binary::CodeImage*> loaded;
   for (const auto& object : file.objects) {
     for (auto first = object.images.begin(); first != object.images.end();) {
       const auto last = std::find_if(first, object.images.end(),
                                      [&](auto& image) { return image.fatbin != first->fatbin; });
       const binary::CodeImage* const image = loaded_form(std::span(first, last), gpu);
       first = last;
-      if (image == nullptr || image->kernels.empty()) continue;
-      kernels[image->kind] += image->kernels.size();
-      (image->kind == CodeKind::sass ? need.most : need.all).raise_to(binary::least_driver(*image));
+      if (image != nullptr && !image->kernels.empty()) loaded.push_back(image);
     }
+  }
+  if (file.linked()) forget_linked_already(loaded);
+  for (const binary::CodeImage* image : loaded) {
+    kernels[image->kind] += image->kernels.size();
+    (image->kind == CodeKind::sass ? need.most : need.all).raise_to(binary::least_driver(*image));
   }
   if (kernels[CodeKind::ptx] >= kernels[CodeKind::sass]) need.most.raise_to(need.all);
   need.all.raise_to(need.most);

@@ -43,6 +43,11 @@ bool is_system_library(const std::string& name) {
   static const std::vector<std::string> dlls = loading_table().at("windows").texts();
   if (is_dll_name(name)) return fits_any(dlls, lower(fs::path(name).stem().string()));
   // With auditwheel's hash, the name is that of a bundled copy.
+  return fits_any(stems, library_stem(name)) || is_driver_library(name);
+}
+
+bool is_driver_library(const std::string& name) {
+  static const std::vector<std::string> stems = loading_table().at("driver").texts();
   return fits_any(stems, library_stem(name));
 }
 

@@ -13,6 +13,7 @@ bool is_dll_name(const std::string& name);
 std::string linux_name(const std::string& path);
 
 bool is_system_library(const std::string& name);
+bool is_driver_library(const std::string& name);
 bool is_platform_library(const std::string& name);
 bool is_nvidia_library(const std::string& name);
 

@@ -5,14 +5,15 @@
 #include "check/timing/kernel_index.hpp"
 #include "check/timing/kernel_roles.hpp"
 #include "core/text/units.hpp"
+#include "package/proof/printed.hpp"
 
 namespace matrix::package {
 namespace {
 
 using check::Outcome;
 
-check::Subject subject_of(const ProofSide& side, const GpuRun& run, const KernelLists& lists,
-                          std::string name) {
+check::Subject subject_of_side(const ProofSide& side, const GpuRun& run, const KernelLists& lists,
+                               std::string name) {
   check::Subject subject{.name = std::move(name), .timings = {&run, 1}, .kernel_lists = &lists};
   for (const ShippedPath& each : side.files) subject.files.push_back({each.name, fs::file_size(each.file)});
   return subject;
@@ -27,18 +28,6 @@ check::Check check_exit_status(const ProofSide& original, const ProofSide& prune
     return proof_check(Gate::required, "exit-status", Outcome::over, "with the pruned copy, it " + failure);
   return proof_check(Gate::required, "exit-status", Outcome::within,
                      fmt::format("0 in {} with each", count_of(pruned.bench.runs.size(), "run")));
-}
-
-// Only a program that always prints the same has output to compare.
-std::optional<check::Check> check_printed(const ProofSide& original, const ProofSide& pruned) {
-  const auto as_first = [&](const workload::ProgramRun& run) {
-    return run.output_sha256 == original.bench.runs.front().output_sha256;
-  };
-  if (!std::ranges::all_of(original.bench.runs, as_first)) return std::nullopt;
-  return std::ranges::all_of(pruned.bench.runs, as_first)
-             ? proof_check(Gate::wrong_values, "output", Outcome::within, "the same in every run")
-             : proof_check(Gate::wrong_values, "output", Outcome::over,
-                           "the original always prints the same, and this differs");
 }
 
 std::string why_untraced(const ProofSide& side) {
@@ -86,7 +75,8 @@ void add_measure(Proof& proof, ProofMeasure measure, const ProofSide& original, 
   const std::vector<double> before = values(original);
   const std::vector<double> after = values(pruned);
   if (std::ranges::min(before) <= 0 || std::ranges::min(after) <= 0) return;
-  std::tie(measure.original, measure.pruned) = std::pair(median(before), median(after));
+  std::tie(measure.original, measure.pruned) =
+      std::pair(check::typical_time(before), check::typical_time(after));
   measure.comparison = check::compare_times(after, before, 0);
   proof.measures.push_back(std::move(measure));
 }
@@ -105,8 +95,8 @@ void check_gpu_time(Proof& proof, const check::RunDifference& run, double max_sl
       "{}, with {} allowed{}", format_interval(time.ratio, time.low, time.high),
       format_ratio(1 + max_slowdown), found.outcome == Outcome::not_known ? "; " + found.problem.cause : "");
   proof.checks.push_back(std::move(found));
-  proof.measures.push_back(
-      {"gpu-time", false, median(process_times(*work.theirs)), median(process_times(*work.own)), time});
+  proof.measures.push_back({"gpu-time", false, check::typical_time(process_times(*work.theirs)),
+                            check::typical_time(process_times(*work.own)), time});
 }
 
 }  // namespace
@@ -124,14 +114,13 @@ Proof judge_proof(const ProofSide& original, const ProofSide& pruned, check::Che
                   double max_slowdown) {
   KernelLists lists;
   std::array runs{original.bench.run, pruned.bench.run};
-  const std::array subjects{subject_of(original, runs[0], lists, "the original"),
-                            subject_of(pruned, runs[1], lists, "the pruned copy")};
+  const std::array subjects{subject_of_side(original, runs[0], lists, "the original"),
+                            subject_of_side(pruned, runs[1], lists, "the pruned copy")};
   const check::Timed before{subjects[0], runs.data()};
   const check::Timed after{subjects[1], &runs[1]};
   Proof proof{.gpu = before.run->gpu.name, .checks = {std::move(files), check_exit_status(original, pruned)}};
   const bool ran = proof.checks.back().outcome == Outcome::within;
-  if (const auto printed = ran ? check_printed(original, pruned) : std::nullopt)
-    proof.checks.push_back(*printed);
+  if (ran) check_printed(original.bench.runs, pruned.bench.runs, proof);
 
   const std::string untraced =
       why_untraced(original).empty() && ran ? why_untraced(pruned) : why_untraced(original);

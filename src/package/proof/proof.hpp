@@ -11,7 +11,7 @@ namespace matrix::package {
 // `what` becomes its problem's kind: "files", "exit-status", "output", "kernels" or "gpu-time".
 check::Check proof_check(Gate gate, std::string what, check::Outcome outcome, std::string summary);
 
-// The medians of the runs.
+// The typical values of the runs, whose ratio the comparison gives.
 struct ProofMeasure {
   // "gpu-time" and "start-up" are in microseconds, "host-memory" and "gpu-memory" in bytes.
   std::string name;
@@ -32,6 +32,8 @@ struct Proof {
   std::vector<std::string> missing_kernels;
   std::vector<std::string> new_kernels;
   std::vector<Cause> causes;
+  // What could not be compared.
+  std::vector<std::string> notes;
 };
 
 struct ProofSide {

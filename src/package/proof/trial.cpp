@@ -5,6 +5,7 @@
 #include "core/binary/host/elf.hpp"
 #include "core/system/mapped_file.hpp"
 #include "core/text/strings.hpp"
+#include "package/wheel/wheel.hpp"
 #include "workload/program/gpus.hpp"
 
 namespace matrix::package {
@@ -12,16 +13,14 @@ namespace {
 
 using NamedFiles = std::map<std::string, fs::path>;
 
-// Under the names that pruning gives them. Wheels are unpacked into `scratch`, and added to `wheels`.
-NamedFiles elf_files_of(const fs::path& input, const std::string& lone_name, const fs::path& scratch,
-                        prune::UnpackedWheels& wheels) {
+// Under the names that pruning gives them. Wheels are unpacked into `scratch`.
+NamedFiles elf_files_of(const fs::path& input, const std::string& lone_name, const fs::path& scratch) {
   NamedFiles files;
   const auto add = [&](const fs::path& file, const std::string& name, const std::string& prefix) {
     if (binary::is_elf_file(file)) files[name] = fs::canonical(file);
-    if (!prune::is_wheel(file)) return;
-    wheels[file] = prune::unpack_wheel(file, scratch / prefix);
-    for (const prune::WheelMember& member : wheels[file]) {
-      if (!member.file.empty() && binary::is_elf_file(member.file)) files[prefix + member.name] = member.file;
+    if (!wheel::is_wheel(file)) return;
+    for (const auto& [member, unpacked] : wheel::Wheel(file).unpack(scratch / prefix)) {
+      if (binary::is_elf_file(unpacked)) files[prefix + member] = unpacked;
     }
   };
   if (!fs::is_directory(input)) {
@@ -95,14 +94,12 @@ check::Check check_loading(const workload::Replacements& replacements, const wor
 ProgramTrial::ProgramTrial(const fs::path& input, const std::vector<std::string>& command)
     : input_(input), command_{.arguments = command} {
   const fs::path unpacked = fs::canonical(work_.path()) / "original";
-  originals_ = elf_files_of(input, input.filename(), unpacked, wheels_);
+  originals_ = elf_files_of(input, input.filename(), unpacked);
   if (const workload::FoundGpus found = workload::find_gpus(); !found.devices.empty())
     gpu_ = found.devices.front().gpu;
   discover();
-  if (loaded_.empty() && prune::is_wheel(input)) {
+  if (loaded_.empty() && wheel::is_wheel(input)) {
     spdlog::info("It does not load this wheel from an installation, so the wheel goes on PYTHONPATH");
-    // The program may now write to those files, and that must not reach the output.
-    wheels_.clear();
     const auto others = environment_variable("PYTHONPATH");
     command_.environment["PYTHONPATH"] = unpacked.string() + (others ? ":" + *others : "");
     discover();
@@ -140,8 +137,7 @@ prune::Workload ProgramTrial::workload(const std::vector<Arch>& targets) const {
 Proof ProgramTrial::prove(const fs::path& pruned, const workload::BenchOptions& options,
                           double max_slowdown) const {
   const TemporaryFolder work(fs::canonical(work_.path()));
-  prune::UnpackedWheels pruned_wheels;
-  const NamedFiles copies = elf_files_of(pruned, input_.filename(), work / "pruned", pruned_wheels);
+  const NamedFiles copies = elf_files_of(pruned, input_.filename(), work / "pruned");
   ProofSide before;
   ProofSide after;
   workload::Replacements replacements;

@@ -3,7 +3,6 @@
 
 #include "package/proof/proof.hpp"
 #include "package/prune/options.hpp"
-#include "package/prune/wheel.hpp"
 
 namespace matrix::package {
 
@@ -16,9 +15,6 @@ class ProgramTrial {
   // What that run used. Throws if it could not be traced, or the GPU is none of the targets.
   prune::Workload workload(const std::vector<Arch>& targets) const;
 
-  // The input's wheels, so that pruning need not unpack them again.
-  const prune::UnpackedWheels& wheels() const { return wheels_; }
-
   Proof prove(const fs::path& pruned, const workload::BenchOptions& options, double max_slowdown) const;
 
  private:
@@ -30,7 +26,6 @@ class ProgramTrial {
   Gpu gpu_;
   // The input's linked files, by their names in it.
   std::map<std::string, fs::path> originals_;
-  prune::UnpackedWheels wheels_;
   workload::ProgramRun first_;
   // Each file that the program loads, and the names that the input has for it.
   std::multimap<fs::path, std::string> loaded_;

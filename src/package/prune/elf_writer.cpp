@@ -3,10 +3,9 @@
 // memory as for .bss, and a new segment maps what follows from an earlier place in the file. Sections are cut
 // at the same places, since strip lays a file out by those.
 //
-// More segments need a longer table. A library gets it on new pages before the old file, directly after the
-// ELF header, which is the only place where strip can keep it; the loader then makes its own copy. A
-// program's table must be mapped, and before Linux 5.18 at the same distance from its offset as the first
-// segment is, so it goes into the first freed range that has room.
+// More segments need a longer table, and strip keeps a table only directly after the ELF header. So the notes
+// move up within the first page, and the loader's own tables move from there to a new last segment. That
+// gives room for about 50 holes. A library with many more gets its table on new pages before the old file.
 #include "package/prune/elf_writer.hpp"
 
 #include <algorithm>
@@ -14,48 +13,16 @@
 #include <span>
 
 #include "core/binary/host/workload_record.hpp"
+#include "package/prune/first_page.hpp"
 
 namespace matrix::prune {
 namespace {
 
-// Linux before 6.17 refuses a program whose table is longer than a page.
-constexpr size_t most_program_segments = 4096 / sizeof(Elf64_Phdr);
 // Each hole costs a process two of its 65,530 mappings.
 constexpr size_t most_library_segments = 1024;
 // For patchelf, which adds one each time.
 constexpr size_t spare_segments = 4;
 constexpr std::string_view hole_name = ".pruned";
-
-uint64_t round_down(uint64_t value, uint64_t step) {
-  return value / step * step;
-}
-
-uint64_t round_up(uint64_t value, uint64_t step) {
-  return round_down(value + step - 1, step);
-}
-
-struct Range {
-  uint64_t begin = 0;
-  uint64_t end = 0;
-
-  uint64_t size() const { return end > begin ? end - begin : 0; }
-  bool holds(Range other) const { return begin <= other.begin && other.end <= end; }
-  bool overlaps(Range other) const { return std::max(begin, other.begin) < std::min(end, other.end); }
-};
-
-Range range_of(const Elf64_Phdr& segment) {
-  return {segment.p_offset, segment.p_offset + segment.p_filesz};
-}
-
-Range range_of(const Elf64_Shdr& section) {
-  const bool stored = section.sh_type != SHT_NOBITS && section.sh_type != SHT_NULL;
-  return {section.sh_offset, section.sh_offset + (stored ? section.sh_size : 0)};
-}
-
-template <typename Record>
-std::string table_bytes(std::span<const Record> records) {
-  return {reinterpret_cast<const char*>(records.data()), records.size_bytes()};
-}
 
 // A range of the old file that changes. `cut` is the part of its zeros that the new file lacks.
 struct Patch {
@@ -81,9 +48,11 @@ class ElfWriter {
     choose_page();
     add_patches();
     choose_holes();
+    clear_first_page();
     free_unmapped_ranges();
     split_segments();
     split_sections();
+    append_tables();
     return assemble();
   }
 
@@ -100,15 +69,30 @@ class ElfWriter {
           elf_.bytes(), header_.e_shoff + index * sizeof(Elf64_Shdr), "a section header");
       const binary::ElfSection read = elf_.section(index);
       if (!read.bytes.empty()) end = std::max(end, range_of(section).end);
-      const bool dropped = (edits_.strip_debug && is_debug_section(read)) ||
-                           (!edits_.record.empty() && read.name == binary::workload_section);
+      const bool dropped =
+          edits_.strips(read) || (!edits_.record.empty() && read.name == binary::workload_section);
       sections_.push_back(dropped && index != header_.e_shstrndx ? Elf64_Shdr{} : section);
     }
+    drop_what_needs_symbols();
     end = std::max(end, old_table().end);
     for (const Elf64_Phdr& segment : segments_) end = std::max(end, range_of(segment).end);
     // Whatever reads such data finds it by its distance from one end of the file.
     if (elf_.bytes().find_first_not_of('\0', end) != Bytes::npos)
       throw InputError("data is appended to it, such as an archive or a signature");
+  }
+
+  // The symbols' names go with them, and so do the relocations that --emit-relocs leaves.
+  void drop_what_needs_symbols() {
+    for (size_t table = 0; edits_.strip_symbols && table < sections_.size(); ++table) {
+      const Elf64_Shdr symbols = elf_.section_header(table);
+      if (symbols.sh_type != SHT_SYMTAB || sections_[table].sh_type != SHT_NULL) continue;
+      for (size_t index = 0; index < sections_.size(); ++index) {
+        Elf64_Shdr& section = sections_[index];
+        if (index == header_.e_shstrndx || (index != symbols.sh_link && section.sh_link != table)) continue;
+        section.sh_link = 0;
+        if ((section.sh_flags & SHF_ALLOC) == 0) section = {};
+      }
+    }
   }
 
   void choose_page() {
@@ -166,22 +150,6 @@ class ElfWriter {
     return pages.size() > 0 ? pages : Range{};
   }
 
-  // Gives up the holes that lie before it.
-  void find_room_for_table(uint64_t bytes) {
-    const Elf64_Phdr& first = *std::ranges::find(segments_, uint32_t{PT_LOAD}, &Elf64_Phdr::p_type);
-    for (Patch& patch : patches_) {
-      const Range room{round_up(patch.content_end(), 8), round_up(patch.content_end(), 8) + bytes};
-      const Elf64_Phdr* const segment = patch.mapped ? sole_segment(patch.range) : nullptr;
-      patch.cut = {};
-      if (segment == nullptr || !patch.range.holds(room) ||
-          segment->p_vaddr - segment->p_offset != first.p_vaddr - first.p_offset)
-        continue;
-      table_ = room;
-      patch.cut = whole_pages({room.end, patch.range.end});
-      return;
-    }
-  }
-
   std::vector<Patch*> holes() {
     std::vector<Patch*> found;
     for (Patch& patch : patches_) {
@@ -190,30 +158,102 @@ class ElfWriter {
     return found;
   }
 
+  // A way to make room for the table of segments.
+  struct Layout {
+    size_t holes = 0;
+    uint64_t front = 0;
+    // How far the notes move up, and the offset before which the loader's tables make way.
+    uint64_t shift = 0;
+    uint64_t cleared = 0;
+  };
+
+  // With the segment for the tables that move.
+  uint64_t table_end(size_t holes) const {
+    return sizeof header_ + (segments_.size() + holes + 1) * sizeof(Elf64_Phdr);
+  }
+
+  uint64_t bytes_to_move(const Layout& layout) const {
+    uint64_t bytes = 0;
+    for (const size_t index : first_page_->tables_before(layout.cleared))
+      bytes += round_up(sections_[index].sh_size, 8);
+    return bytes;
+  }
+
+  Layout in_place(size_t holes) const {
+    const Range notes = first_page_->notes();
+    const uint64_t shift = notes.size() == 0 ? 0 : round_up(Range{notes.begin, table_end(holes)}.size(), 8);
+    return {.holes = holes, .shift = shift, .cleared = std::max(table_end(holes), notes.end + shift)};
+  }
+
+  // Such pages are not mapped, so the kernel would leave the old first page out of a core dump. It does dump
+  // a page that was written to, and the loader writes zeros to one in which a segment ends.
+  std::optional<Layout> in_front(size_t holes) const {
+    const Layout layout{.holes = holes, .front = round_up(table_end(holes + 1 + spare_segments), page_)};
+    if (is_program(elf_)) return std::nullopt;
+    if (first_load().p_offset != 0) return layout;
+    if (first_page_->limit() < page_ || first_page_end() >= dumped_bytes) return std::nullopt;
+    return Layout{.holes = holes, .front = layout.front, .cleared = page_};
+  }
+
+  const Elf64_Phdr& first_load() const {
+    return *std::ranges::find(segments_, uint32_t{PT_LOAD}, &Elf64_Phdr::p_type);
+  }
+
+  uint64_t first_page_end() const {
+    return std::max(
+        {sizeof header_, first_page_->notes().end, old_table().begin < page_ ? old_table().end : 0});
+  }
+
   void choose_holes() {
-    const bool program = is_program(elf_);
-    const size_t most = program ? most_program_segments : most_library_segments;
-    const size_t count = std::min(holes().size(), most - std::min(most, segments_.size()));
-    if (program && count > 0) find_room_for_table((segments_.size() + count) * sizeof(Elf64_Phdr));
     std::vector<Patch*> largest = holes();
+    if (largest.empty()) return;
     std::ranges::stable_sort(largest, std::greater(), [](const Patch* patch) { return patch->cut.size(); });
+    first_page_.emplace(elf_, segments_, page_);
+    uint64_t best = 0;
+    const auto consider = [&](const Layout& layout, uint64_t saved) {
+      const uint64_t cost = layout.front + bytes_to_move(layout);
+      if (saved <= best + cost) return;
+      best = saved - cost;
+      layout_ = layout;
+    };
+    size_t count = 0;
     uint64_t saved = 0;
-    for (size_t index = 0; index < largest.size(); ++index) {
-      if (index >= count) largest[index]->cut = {};
-      saved += largest[index]->cut.size();
+    while (count < largest.size() && segments_.size() + count + 2 < most_library_segments) {
+      saved += largest[count++]->cut.size();
+      if (in_place(count).cleared <= std::min(first_page_->limit(), dumped_bytes))
+        consider(in_place(count), saved);
     }
-    if (!program)
-      front_ =
-          round_up(sizeof header_ + (segments_.size() + count + spare_segments) * sizeof(Elf64_Phdr), page_);
-    if (saved > front_) return;
-    for (Patch* const patch : largest) patch->cut = {};
-    front_ = 0;
-    table_ = {};
+    if (const auto layout = in_front(count)) consider(*layout, saved);
+    for (Patch* const patch : std::span(largest).subspan(layout_.holes)) patch->cut = {};
+  }
+
+  // Clears the first page as far as the layout needs.
+  void clear_first_page() {
+    if (layout_.cleared == 0) return;
+    const Range notes = first_page_->notes();
+    std::string page(elf_.bytes().substr(0, layout_.front > 0 ? first_page_end() : 0));
+    page.resize(layout_.cleared);
+    page.replace(notes.begin + layout_.shift, notes.size(), elf_.bytes().substr(notes.begin, notes.size()));
+    moved_tables_ = first_page_->tables_before(layout_.cleared);
+    for (const size_t index : moved_tables_)
+      page.resize(std::max(page.size(), range_of(sections_[index]).end));
+    for (Elf64_Shdr& section : sections_) {
+      if (range_of(section).size() == 0 || !notes.holds(range_of(section))) continue;
+      section.sh_offset += layout_.shift;
+      section.sh_addr += layout_.shift;
+    }
+    for (Elf64_Phdr& segment : segments_) {
+      if (segment.p_type == PT_LOAD || segment.p_filesz == 0 || !notes.holds(range_of(segment))) continue;
+      for (uint64_t* const place : {&segment.p_offset, &segment.p_vaddr, &segment.p_paddr})
+        *place += layout_.shift;
+    }
+    new_start_ = std::move(page);
   }
 
   // What no segment and no remaining section holds: debug sections, old tables and padding.
   void free_unmapped_ranges() {
-    std::vector<Range> used = {{0, front_ > 0 ? 0 : sizeof header_}, front_ > 0 ? Range{} : old_table()};
+    std::vector<Range> used = {{0, layout_.front > 0 ? 0 : sizeof header_},
+                               layout_.holes > 0 ? Range{} : old_table()};
     for (const Elf64_Phdr& segment : segments_) {
       if (segment.p_type != PT_PHDR) used.push_back(range_of(segment));
     }
@@ -225,9 +265,8 @@ class ElfWriter {
     std::erase_if(used, [](Range range) { return range.size() == 0; });
     std::ranges::sort(used, {}, &Range::begin);
     for (const Range range : used) {
-      // Before a program's table, no offset may change.
-      const Range pages = body_end_ >= table_.end ? unmapped_cut({body_end_, range.begin}) : Range{};
-      if (range.begin > body_end_) patches_.push_back({{body_end_, range.begin}, {}, pages});
+      if (range.begin > body_end_)
+        patches_.push_back({{body_end_, range.begin}, {}, unmapped_cut({body_end_, range.begin})});
       body_end_ = std::max(body_end_, range.end);
     }
     std::ranges::sort(patches_, {}, [](const Patch& patch) { return patch.range.begin; });
@@ -239,7 +278,7 @@ class ElfWriter {
 
   // It need not start at a page, since no segment ends there.
   Range unmapped_cut(Range gap) const {
-    const bool before_table = front_ == 0 && gap.begin < old_table().begin;
+    const bool before_table = layout_.holes == 0 && gap.begin < old_table().begin;
     return before_table ? Range{} : Range{gap.begin, gap.begin + round_down(gap.size(), page_)};
   }
 
@@ -247,40 +286,41 @@ class ElfWriter {
     offset = std::min(offset, body_end_);
     const auto after =
         std::ranges::upper_bound(cuts_, offset, {}, [](const auto& cut) { return cut.first.begin; });
-    if (after == cuts_.begin()) return front_ + offset;
+    if (after == cuts_.begin()) return layout_.front + offset;
     const auto& [cut, removed] = *std::prev(after);
-    return front_ + std::max(offset, cut.end) - removed;
+    return layout_.front + std::max(offset, cut.end) - removed;
   }
 
   void split_segments() {
     const std::vector<Patch*> all_holes = holes();
     std::vector<Elf64_Phdr> split;
-    uint64_t table_address = 0;
+    // The part of the segment up to `stored` becomes one of its own, with zeros in memory up to `next`.
+    const auto split_off = [&](Elf64_Phdr& segment, uint64_t stored, uint64_t next) {
+      const uint64_t span = next - segment.p_offset;
+      Elf64_Phdr& before = split.emplace_back(segment);
+      before.p_filesz = stored - segment.p_offset;
+      before.p_memsz = span;
+      segment = {segment.p_type,         segment.p_flags,        next,
+                 segment.p_vaddr + span, segment.p_paddr + span, segment.p_filesz - span,
+                 segment.p_memsz - span, segment.p_align};
+    };
     for (Elf64_Phdr segment : segments_) {
-      if (segment.p_type == PT_PHDR && front_ > 0) continue;
+      if (segment.p_type == PT_PHDR && layout_.front > 0) continue;
       if (segment.p_type == PT_LOAD) {
-        if (range_of(segment).overlaps(table_))
-          table_address = segment.p_vaddr + table_.begin - segment.p_offset;
-        if (front_ > 0 || !cuts_.empty()) segment.p_align = std::min(segment.p_align, page_);
+        if (layout_.front > 0 || !cuts_.empty()) segment.p_align = std::min(segment.p_align, page_);
+        if (layout_.front > 0 && layout_.cleared > 0 && range_of(segment).holds({0, page_})) {
+          split_off(segment, first_page_end(), page_);
+          split.back().p_flags = PF_R;
+        }
         for (const Patch* const patch : all_holes) {
-          if (!range_of(segment).holds(patch->cut)) continue;
-          const uint64_t span = patch->cut.end - segment.p_offset;
-          Elf64_Phdr& before = split.emplace_back(segment);
-          before.p_filesz = patch->cut.begin - segment.p_offset;
-          before.p_memsz = span;
-          segment = {segment.p_type,         segment.p_flags,        patch->cut.end,
-                     segment.p_vaddr + span, segment.p_paddr + span, segment.p_filesz - span,
-                     segment.p_memsz - span, segment.p_align};
+          if (range_of(segment).holds(patch->cut)) split_off(segment, patch->cut.begin, patch->cut.end);
         }
         if (segment.p_memsz == 0) continue;
       }
       split.push_back(segment);
     }
     for (Elf64_Phdr& segment : split) {
-      if (segment.p_type == PT_PHDR && table_.size() > 0) {
-        const uint64_t bytes = split.size() * sizeof(Elf64_Phdr);
-        segment = {PT_PHDR, PF_R, table_.begin, table_address, table_address, bytes, bytes, 8};
-      } else if (segment.p_type == PT_LOAD && segment.p_filesz == 0) {
+      if (segment.p_type == PT_LOAD && segment.p_filesz == 0) {
         // It reads nothing, but its offset must still agree with its address.
         segment.p_offset = round_down(moved(segment.p_offset), page_) + segment.p_vaddr % page_;
       } else if (segment.p_memsz > 0 || segment.p_filesz > 0) {
@@ -321,7 +361,7 @@ class ElfWriter {
     for (const Range gap : gaps) {
       if (!range_of(whole).holds(gap)) continue;
       add({at, gap.begin}, false);
-      if (!gap.overlaps(table_)) add(gap, true);
+      add(gap, true);
       at = gap.end;
     }
     add({at, range_of(whole).end}, false);
@@ -331,7 +371,6 @@ class ElfWriter {
 
   void split_sections() {
     std::vector<Range> gaps;
-    if (table_.size() > 0) gaps.push_back(table_);
     for (const Patch* const patch : holes()) gaps.push_back(patch->cut);
     for (size_t index = 0; index < header_.e_shnum; ++index) {
       if (std::ranges::any_of(gaps, [&](Range gap) { return range_of(sections_[index]).holds(gap); }))
@@ -345,8 +384,28 @@ class ElfWriter {
     }
   }
 
-  // With `overlays`, each of which stands at an offset of the old file, outside any cut.
-  void copy_body(const std::vector<std::pair<uint64_t, Bytes>>& overlays) {
+  void append_tables() {
+    if (moved_tables_.empty()) return;
+    auto after_loads = segments_.begin();
+    uint64_t address = 0;
+    for (auto segment = segments_.begin(); segment != segments_.end(); ++segment) {
+      if (segment->p_type != PT_LOAD) continue;
+      after_loads = segment + 1;
+      address = std::max(address, segment->p_vaddr + segment->p_memsz);
+    }
+    const uint64_t start = round_up(moved(body_end_), 8);
+    address = round_up(address, page_) + start % page_;
+    uint64_t size = 0;
+    for (const size_t index : moved_tables_) {
+      Elf64_Shdr& table = sections_[index];
+      std::tie(table.sh_offset, table.sh_addr) = std::pair(start + size, address + size);
+      size += round_up(table.sh_size, 8);
+      overlays_[first_page_->pointer_to(index)] = out_.own(table_bytes<Elf64_Addr>({&table.sh_addr, 1}));
+    }
+    segments_.insert(after_loads, {PT_LOAD, PF_R, start, address, address, size, size, page_});
+  }
+
+  void copy_body() {
     uint64_t at = 0;
     // Copies up to `end`: the old file's bytes, or zeros.
     const auto advance = [&](uint64_t end, bool zeros) {
@@ -355,7 +414,7 @@ class ElfWriter {
         zeros ? out_.append_zeros(until - at) : out_.append(elf_.bytes().substr(at, until - at));
         at = until;
       };
-      for (const auto& [offset, bytes] : overlays) {
+      for (const auto& [offset, bytes] : overlays_) {
         if (offset < at || offset >= end) continue;
         fill(offset);
         out_.append(bytes);
@@ -378,6 +437,13 @@ class ElfWriter {
 
   RewrittenElf assemble() {
     uint64_t end = moved(body_end_);
+    for (const size_t index : moved_tables_) end = round_up(range_of(sections_[index]).end, 8);
+    for (Elf64_Phdr& segment : segments_) {
+      if (segment.p_type != PT_PHDR || layout_.holes == 0) continue;
+      const uint64_t bytes = segments_.size() * sizeof(Elf64_Phdr);
+      const uint64_t address = first_load().p_vaddr + sizeof header_;
+      segment = {PT_PHDR, PF_R, sizeof header_, address, address, bytes, bytes, 8};
+    }
     if (!edits_.record.empty()) {
       sections_.push_back({.sh_name = name_offset(binary::workload_section),
                            .sh_type = SHT_PROGBITS,
@@ -391,16 +457,26 @@ class ElfWriter {
     header_.e_shoff = round_up(end + names_.size(), 8);
     header_.e_shnum = static_cast<uint16_t>(sections_.size());
     header_.e_phnum = static_cast<uint16_t>(segments_.size());
-    if (front_ > 0 || table_.size() > 0) header_.e_phoff = front_ > 0 ? sizeof header_ : table_.begin;
+    if (layout_.holes > 0) header_.e_phoff = sizeof header_;
     const Bytes header = out_.own(table_bytes<Elf64_Ehdr>({&header_, 1}));
     const Bytes table = out_.own(table_bytes<Elf64_Phdr>(segments_));
-    if (front_ > 0) {
+    const Bytes start = out_.own(std::move(new_start_));
+    if (layout_.front > 0) {
       out_.append(header);
       out_.append(table);
-      out_.append_zeros(front_ - out_.size());
-      copy_body({});
+      out_.append_zeros(layout_.front - out_.size());
+      overlays_[0] = start;
     } else {
-      copy_body({{0, header}, {header_.e_phoff, table}});
+      overlays_[0] = header;
+      overlays_[header_.e_phoff] = table;
+      if (!start.empty())
+        overlays_[sizeof header_ + table.size()] = start.substr(sizeof header_ + table.size());
+    }
+    copy_body();
+    for (const size_t index : moved_tables_) {
+      out_.append_zeros(sections_[index].sh_offset - out_.size());
+      out_.append(elf_.section(index).bytes);
+      out_.append_zeros(round_up(out_.size(), 8) - out_.size());
     }
     out_.append(out_.own(edits_.record + names_));
     out_.append_zeros(header_.e_shoff - std::min(header_.e_shoff, out_.size()));
@@ -418,10 +494,14 @@ class ElfWriter {
   std::vector<Patch> patches_;
   // Each with the bytes that it and those before it remove.
   std::vector<std::pair<Range, uint64_t>> cuts_;
-  // The bytes before the old file in a library, or the place of a program's new table. Without holes,
-  // neither.
-  uint64_t front_ = 0;
-  Range table_;
+  std::optional<FirstPage> first_page_;
+  Layout layout_;
+  // The indices of their sections.
+  std::vector<size_t> moved_tables_;
+  // What the old file's first bytes become, but for the new header and table.
+  std::string new_start_;
+  // New bytes, each at an offset of the old file, outside any cut.
+  std::map<uint64_t, Bytes> overlays_;
   uint64_t body_end_ = 0;
   RewrittenElf out_;
 };
@@ -438,37 +518,14 @@ void RewrittenElf::append_zeros(uint64_t count) {
   for (const uint64_t end = size_ + count; size_ < end;) append(Bytes(zeros).substr(0, end - size_));
 }
 
-std::vector<Elf64_Phdr> program_headers(const binary::ElfFile& elf) {
-  const Elf64_Ehdr& header = elf.header();
-  if (header.e_phentsize != sizeof(Elf64_Phdr))
-    throw InputError("it has no program headers of the usual size");
-  const Bytes table =
-      binary::slice(elf.bytes(), header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr), "the program headers");
-  std::vector<Elf64_Phdr> segments;
-  for (size_t at = 0; at < table.size(); at += sizeof(Elf64_Phdr)) {
-    const Elf64_Phdr& segment = segments.emplace_back(binary::load<Elf64_Phdr>(table, at, "a segment"));
-    if (segment.p_filesz > 0) binary::slice(elf.bytes(), segment.p_offset, segment.p_filesz, "a segment");
-    if (segment.p_filesz == 0 && segment.p_offset > elf.bytes().size()) segments.back().p_offset = 0;
-    if (segment.p_type == PT_LOAD && segment.p_memsz < segment.p_filesz)
-      throw InputError("corrupt: a segment is longer in the file than in memory");
-  }
-  return segments;
-}
-
-bool is_program(const binary::ElfFile& elf) {
-  for (const Elf64_Phdr& segment : program_headers(elf)) {
-    if (segment.p_type == PT_INTERP) return true;
-    for (uint64_t at = 0; segment.p_type == PT_DYNAMIC && at < segment.p_filesz; at += sizeof(Elf64_Dyn)) {
-      const auto entry = binary::load<Elf64_Dyn>(elf.bytes(), segment.p_offset + at, "a dynamic entry");
-      if (entry.d_tag == DT_FLAGS_1 && (entry.d_un.d_val & DF_1_PIE) != 0) return true;
-    }
-  }
-  return elf.header().e_type == ET_EXEC;
-}
-
 bool is_debug_section(const binary::ElfSection& section) {
   return (section.flags & SHF_ALLOC) == 0 && !section.bytes.empty() &&
          (binary::is_debug_section(section.name) || section.name == ".gdb_index");
+}
+
+bool ElfEdits::strips(const binary::ElfSection& section) const {
+  return (strip_debug && is_debug_section(section)) ||
+         (strip_symbols && section.type == SHT_SYMTAB && (section.flags & SHF_ALLOC) == 0);
 }
 
 RewrittenElf rewrite_elf(const binary::ElfFile& elf, const ElfEdits& edits) {

@@ -3,11 +3,9 @@
 
 #include <deque>
 
-#include "core/binary/host/elf.hpp"
+#include "package/prune/elf_layout.hpp"
 
 namespace matrix::prune {
-
-using binary::Bytes;
 
 // A range of the file gets these parts, and zeros after them.
 struct Replacement {
@@ -20,8 +18,11 @@ struct ElfEdits {
   // In the file's order, and apart from each other.
   std::vector<Replacement> replacements;
   bool strip_debug = false;
+  bool strip_symbols = false;
   // If not empty, the content of binary::workload_section.
   std::string record;
+
+  bool strips(const binary::ElfSection& section) const;
 };
 
 // A new file, as pieces of the old one, of the replacements and of its own new tables.
@@ -45,9 +46,6 @@ class RewrittenElf {
   uint64_t size_ = 0;
 };
 
-std::vector<Elf64_Phdr> program_headers(const binary::ElfFile& elf);
-// The kernel loads it, and not only the dynamic loader.
-bool is_program(const binary::ElfFile& elf);
 bool is_debug_section(const binary::ElfSection& section);
 
 // Throws InputError for a file whose layout it does not understand.

@@ -1,9 +1,8 @@
 #include "package/prune/findings.hpp"
 
-#include "core/binary/device/drivers.hpp"
 #include "core/text/strings.hpp"
 #include "core/text/units.hpp"
-#include "package/prune/prune.hpp"
+#include "package/prune/ownership.hpp"
 
 namespace matrix::prune {
 namespace {
@@ -33,9 +32,9 @@ class Findings {
 
 }  // namespace
 
-std::vector<Problem> findings_of(const std::vector<PrunedFile>& files, const Options& options) {
+std::vector<Problem> findings_of(const PruneReport& report, const Options& options) {
   using Text = const std::string&;
-  Findings findings(files);
+  Findings findings(report.files);
   if (options.workload) {
     findings.found.push_back(
         {.kind = "pruned-for-workload",
@@ -78,13 +77,28 @@ std::vector<Problem> findings_of(const std::vector<PrunedFile>& files, const Opt
        .cause = "it lies outside any fatbin, or in one with a damaged entry or one of an unknown kind"},
       [](const PrunedFile& file) { return file.unread_code_bytes > 0; }, &PrunedFile::unread_code_bytes,
       [](Text names, Text bytes) { return fmt::format("Kept {} of GPU code unread in {}", bytes, names); });
-  if (options.compress) {
-    findings.found.push_back({.kind = "needs-driver",
-                              .severity = Severity::note,
-                              .summary = fmt::format("Code compressed with zstd needs driver {} or newer",
-                                                     binary::least_driver(binary::Compression::zstd).text()),
-                              .cause = "an older driver says 'device kernel image is invalid'",
-                              .remedy = "`matrix inspect --driver` checks the rest of what the code needs"});
+  findings.add(
+      {.kind = "embedded-code",
+       .severity = Severity::note,
+       .cause = "it lies among the host's own data, which the file itself may measure, check or unpack"},
+      [](const PrunedFile& file) { return file.embedded_code_bytes > 0; }, &PrunedFile::embedded_code_bytes,
+      [](Text names, Text bytes) {
+        return fmt::format("Kept {} of GPU code that is embedded in {}", bytes, names);
+      });
+  if (options.ptx_from && !report.serves.empty() && report.serves.back().gpu != future_gpus.name()) {
+    findings.found.push_back({.kind = "no-code-for-gpu",
+                              .summary = "No code for future GPUs, although +PTX asks for it",
+                              .cause = "a file of the input has no PTX to keep",
+                              .remedy = "Build it with PTX too"});
+  }
+  if (!report.raised_drivers.empty()) {
+    findings.found.push_back(
+        {.kind = "needs-driver",
+         .severity = Severity::note,
+         .summary = "A newer driver is needed than before: " + package::served_text(report.raised_drivers),
+         .cause =
+             "an older driver knows neither zstd nor newer PTX, and says 'device kernel image is invalid'",
+         .remedy = "Give the oldest driver that must work with --driver"});
   }
   return findings.found;
 }

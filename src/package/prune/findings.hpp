@@ -5,6 +5,6 @@
 namespace matrix::prune {
 
 // What a user must know of these files before shipping them.
-std::vector<Problem> findings_of(const std::vector<PrunedFile>& files, const Options& options);
+std::vector<Problem> findings_of(const PruneReport& report, const Options& options);
 
 }  // namespace matrix::prune

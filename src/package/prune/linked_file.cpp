@@ -1,41 +1,30 @@
+// Entries are removed and never blanked, since the driver does not fall back from a damaged one.
 #include "package/prune/linked_file.hpp"
 
 #include <algorithm>
+#include <atomic>
+
+#include <fcntl.h>
+#include <spdlog/spdlog.h>
 
 #include "core/binary/host/workload_record.hpp"
-#include "core/gpu/nvidia_libraries.hpp"
-#include "core/system/files.hpp"
-#include "core/text/strings.hpp"
+#include "core/system/interrupt.hpp"
+#include "core/system/mapped_file.hpp"
+#include "core/system/parallel.hpp"
+#include "package/prune/ownership.hpp"
+#include "package/prune/repack.hpp"
+#include "package/prune/self_check.hpp"
 
 namespace matrix::prune {
 namespace {
 
-// Whose proprietary code the file is or holds; empty if nobody's. A static link mixes NVIDIA's fatbins with
-// the team's own, and nothing tells them apart.
-std::string proprietary_code(const binary::ElfFile& elf, const std::string& name) {
-  binary::HostCode host = binary::read_host_code(elf);
+// The kernels tell whose code a file holds and which GPUs it serves. NVIDIA's own need only a survey.
+binary::Inventory inventory_for_pruning(Bytes file, const std::string& name, const std::string& licence) {
+  binary::HostCode host;
+  for (const auto soname : binary::ElfFile(file).dynamic_strings(DT_SONAME)) host.soname = soname;
   host.add_file_name(name);
-  // Wheels hold libcudart.so.12 as libcudart-1a2b3c4d.so.12 or libcudart.1a2b3c4d.so.12, by SONAME too.
-  std::string own_name = host.soname.empty() ? fs::path(name).filename().string() : host.soname;
-  own_name = own_name.substr(0, own_name.find('.'));
-  std::vector<std::string> linked;
-  for (const NvidiaLibrary& library : library_table().libraries) {
-    if (library.open_source) continue;
-    if (host.part_of == library.title || library.has_shared(own_name) ||
-        library.has_shared(own_name.substr(0, own_name.rfind('-'))))
-      return library.title;
-    if (host.vendors.contains(library.title)) linked.push_back(library.title);
-  }
-  return linked.empty() ? "" : listed(linked) + ", linked in";
-}
-
-std::vector<std::string> unserved_gpus(const std::vector<Fatbin>& fatbins, const std::vector<Arch>& gpus) {
-  std::vector<std::string> names;
-  for (const Arch gpu : gpus) {
-    const auto serves = [&](const Fatbin& each) { return reach_of(each.entries, gpu) != Reach::none; };
-    if (!fatbins.empty() && std::ranges::none_of(fatbins, serves)) names.push_back(gpu.name());
-  }
-  return names;
+  const bool nvidias = !host.part_of.empty() && !proprietary_file(name, host, licence).empty();
+  return binary::read_inventory(file, name, nvidias ? binary::Depth::survey : binary::Depth::kernels);
 }
 
 }  // namespace
@@ -46,52 +35,129 @@ bool is_linked_elf(Bytes file) {
   return (header.e_type == ET_DYN || header.e_type == ET_EXEC) && header.e_machine != EM_CUDA;
 }
 
-LinkedFilePlan plan_linked_file(Bytes file, const std::string& name, const Options& options) {
-  const binary::ElfFile elf(file);
-  LinkedFilePlan plan{{.name = name, .bytes_before = file.size(), .bytes_after = file.size()}};
-  PrunedFile& report = plan.report;
-  Options asked = options;
-  if (options.workload && !options.workload->opened.contains(name)) {
-    if (!is_program(elf))
-      return {{.name = name, .treatment = Treatment::left_out, .bytes_before = file.size()}};
-    asked.workload.reset();
-  }
-  const std::string owner = options.modify_nvidia_libraries ? "" : proprietary_code(elf, name);
-  if (!owner.empty()) asked = {.gpus = options.gpus};
+LinkedFile::LinkedFile(Bytes file, const std::string& name, const std::string& licence)
+    : LinkedFile(file, inventory_for_pruning(file, name, licence), licence) {}
 
-  FoundFatbins found = find_fatbins(file);
-  plan.fatbins = std::move(found.fatbins);
-  plan.smaller = shrink_fatbins(plan.fatbins, asked);
-  report.unread_code_bytes = found.unread_bytes;
-  report.unserved_gpus = unserved_gpus(plan.fatbins, options.gpus);
-  ElfEdits edits{.record = asked.workload ? asked.workload->record : ""};
-  for (size_t index = 0; index < plan.fatbins.size(); ++index) {
-    const auto& smaller = plan.smaller[index];
-    if (!smaller) continue;
-    report.unused_code_bytes += smaller->dropped_bytes;
-    report.repacked_entries += smaller->repacked.size();
-    std::vector<Bytes> parts = {smaller->header};
-    parts.insert(parts.end(), smaller->entries.begin(), smaller->entries.end());
-    edits.replacements.push_back({plan.fatbins[index].offset, plan.fatbins[index].bytes.size(), parts});
+LinkedFile::LinkedFile(Bytes file, binary::Inventory inventory, const std::string& licence)
+    : elf_(file),
+      inventory_(std::move(inventory)),
+      found_(find_fatbins(elf_, inventory_)),
+      owner_(proprietary_file(inventory_.name, inventory_.host, licence)),
+      learned_(found_.fatbins.size()) {
+  if (owner_.empty()) owner_ = proprietary_code_within(inventory_);
+}
+
+void LinkedFile::choose_entries(bool compress, LinkedFilePlan& plan, ElfEdits& edits) {
+  // Each core holds an unpacked image, and those reach 75 MB.
+  constexpr unsigned most_cores = 4;
+  // For each entry of each fatbin: what stands in its place.
+  std::vector<std::vector<Bytes>> chosen(fatbins().size());
+  std::atomic<size_t> next = 0;
+  parallel_for(std::min(most_cores, usable_cores()), [&](size_t /*core*/) {
+    binary::EntryUnpacker unpacker;
+    for (size_t at = next++; at < chosen.size(); at = next++) {
+      auto& [shadows, repacked] = learned_[at];
+      const std::vector<bool> kept = plan.selection.kept_of(fatbins()[at], shadows);
+      for (size_t index = 0; index < kept.size(); ++index) {
+        throw_if_interrupted();
+        const binary::FatbinEntry& entry = fatbins()[at].entries[index];
+        Bytes& bytes = chosen[at].emplace_back(kept[index] ? entry.stored : Bytes());
+        if (!kept[index] || !compress) continue;
+        if (!repacked.contains(index)) repacked[index] = repack(entry, unpacker);
+        if (!repacked[index].empty()) bytes = repacked[index];
+      }
+    }
+  });
+  for (size_t at = 0; at < chosen.size(); ++at) {
+    const Fatbin& fatbin = fatbins()[at];
+    uint64_t size = 0;
+    for (size_t index = 0; index < chosen[at].size(); ++index) {
+      const Bytes before = fatbin.entries[index].stored;
+      const Bytes after = chosen[at][index];
+      size += after.size();
+      if (after.size() == before.size()) continue;
+      plan.changes[before.data() - elf_.bytes().data()] = after;
+      if (after.empty()) plan.report.unused_code_bytes += before.size();
+      if (!after.empty()) ++plan.report.repacked_entries;
+    }
+    if (binary::fatbin_header_bytes + size == fatbin.bytes.size()) continue;
+    chosen[at].insert(chosen[at].begin(), plan.headers.emplace_back(fatbin_header(fatbin.bytes, size)));
+    edits.replacements.push_back({fatbin.offset, fatbin.bytes.size(), std::move(chosen[at])});
   }
-  if (!owner.empty()) {
-    std::tie(report.treatment, report.reason) = std::pair(Treatment::proprietary, owner);
+}
+
+LinkedFilePlan LinkedFile::plan(const Options& options) {
+  const std::string& name = inventory_.name;
+  const bool untouchable = is_proprietary() && !options.modify_nvidia_libraries;
+  const bool unopened = options.workload && !options.workload->opened.contains(name);
+  Options asked = untouchable ? Options{.gpus = options.gpus, .ptx_from = options.ptx_from} : options;
+  if (unopened) asked.workload.reset();
+  const uint64_t bytes = elf_.bytes().size();
+  LinkedFilePlan plan{{.name = name, .bytes_before = bytes, .bytes_after = bytes},
+                      {asked, fatbins(), package::possible_gpus(inventory_)}};
+  PrunedFile& report = plan.report;
+  if (const bool unwanted = fits_file(options.left_out, name); unwanted || (unopened && !is_program(elf_))) {
+    report = {.name = name,
+              .treatment = Treatment::left_out,
+              .reason = unwanted ? "as asked" : "never opened",
+              .bytes_before = bytes};
     return plan;
   }
-  for (const binary::ElfSection& section : elf.sections()) {
-    edits.strip_debug = edits.strip_debug || (options.strip_debug && is_debug_section(section));
+  ElfEdits edits{.strip_debug = asked.strip_debug,
+                 .strip_symbols = asked.strip_symbols,
+                 .record = asked.workload ? asked.workload->record : ""};
+  if (!untouchable || !options.gpus.empty()) choose_entries(asked.compress, plan, edits);
+  report.unread_code_bytes = found_.unread_bytes;
+  if (untouchable) {
+    std::tie(report.treatment, report.reason) = std::pair(Treatment::proprietary, owner_);
+    plan.changes.clear();
+    return plan;
+  }
+  report.embedded_code_bytes = found_.embedded_bytes;
+  bool strips = false;
+  for (const binary::ElfSection& section : elf_.sections()) {
+    strips = strips || edits.strips(section);
     if (section.name == binary::workload_section && section.bytes == edits.record) edits.record.clear();
   }
-  if (edits.replacements.empty() && !edits.strip_debug && edits.record.empty()) return plan;
+  if (edits.replacements.empty() && !strips && edits.record.empty()) return plan;
   try {
-    report.bytes_after = plan.rewritten.emplace(rewrite_elf(elf, edits)).size();
+    report.bytes_after = plan.rewritten.emplace(rewrite_elf(elf_, edits)).size();
     report.treatment = Treatment::pruned;
   } catch (const InputError& error) {
     report.treatment = Treatment::not_understood;
     report.reason = error.what();
     report.repacked_entries = 0;
+    plan.changes.clear();
   }
   return plan;
+}
+
+binary::Inventory LinkedFile::inventory_after(const LinkedFilePlan& plan) const {
+  binary::Inventory after = inventory_;
+  std::vector<binary::CodeImage>& images = after.objects.front().images;
+  for (binary::CodeImage& image : images) {
+    const auto change = plan.changes.find(image.offset);
+    if (change == plan.changes.end()) continue;
+    image.bytes = change->second.size();
+    image.compression = binary::Compression::zstd;
+  }
+  std::erase_if(images, [](const binary::CodeImage& image) { return image.bytes == 0; });
+  return after;
+}
+
+void LinkedFile::write(const LinkedFilePlan& plan, const fs::path& file) const {
+  spdlog::debug("Writing {}", inventory_.name);
+  {
+    const FileDescriptor output(file, O_WRONLY | O_CREAT | O_EXCL);
+    for (const Bytes piece : plan.rewritten.value().pieces()) {
+      throw_if_interrupted();
+      output.write_all(piece);
+    }
+  }
+  const auto faults = faults_of_pruned(elf_.bytes(), fatbins(), MappedFile(file).bytes(), plan.selection);
+  if (!faults.empty())
+    throw EnvironmentError("{}: the pruned file fails its check, so nothing was written. {}", inventory_.name,
+                           faults.front());
 }
 
 }  // namespace matrix::prune

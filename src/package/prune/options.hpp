@@ -6,8 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "core/gpu/arch.hpp"
+#include "core/gpu/gpu_code.hpp"
 #include "core/results/problem.hpp"
+#include "package/inspect/served.hpp"
 
 namespace matrix::prune {
 
@@ -22,14 +23,32 @@ struct Workload {
   std::set<std::string> opened;
 };
 
+// Code that no GPU loads goes under any options.
 struct Options {
-  // With none, the code of every GPU stays.
+  // With none, the code of every GPU stays, future ones too.
   std::vector<Arch> gpus;
+  // For "9.0+PTX": the GPUs from this one on keep PTX to run.
+  std::optional<Arch> ptx_from;
+  // What goes although a GPU would load it. Cubins go by their SM, whatever their suffix.
+  std::set<int> dropped_cubins;
+  std::set<CodeKind> dropped_kinds;
+  // Wildcards for files, by their path in the input or their name alone.
+  std::vector<std::string> left_out;
+  // The same for files that need no code for each of `gpus`.
+  std::vector<std::string> optional_files;
   bool compress = false;
   bool strip_debug = false;
+  bool strip_symbols = false;
   bool modify_nvidia_libraries = false;
   std::optional<Workload> workload;
+
+  // Takes one item of a list of GPUs, as it was typed.
+  void add_gpu(const std::string& typed);
 };
+
+// The flags of `matrix prune` that say what to take out, as words.
+std::vector<std::string> flags_of(const Options& options);
+bool fits_file(const std::vector<std::string>& wildcards, const std::string& name);
 
 enum class Treatment { pruned, unchanged, proprietary, not_understood, left_out };
 constexpr auto enum_names(Treatment /*unused*/) {
@@ -47,15 +66,25 @@ struct PrunedFile {
   uint64_t unused_code_bytes = 0;
   // GPU code that stays because it is damaged, of an unknown kind, or outside any fatbin.
   uint64_t unread_code_bytes = 0;
+  // GPU code that stays because the file's own code may read it, as it would any other data.
+  uint64_t embedded_code_bytes = 0;
   // The entries that were packed with zstd.
   uint64_t repacked_entries = 0;
   // The targets for which it has no code, though it had some for other GPUs.
   std::vector<std::string> unserved_gpus;
 };
 
+// A way to meet a size budget that costs GPUs or drivers, and so is the user's to choose.
+struct Choice {
+  std::string command;
+  // Of the output, or of the largest of several.
+  uint64_t bytes = 0;
+  std::string cost;
+};
+
 struct PruneReport {
   std::string input;
-  // Absent in a dry run.
+  // Absent if nothing was written.
   std::optional<std::string> out;
   std::vector<std::string> gpus;
   // As stored on disk: a wheel counts with its compressed size.
@@ -64,6 +93,18 @@ struct PruneReport {
   // The binaries and packages. Any other file is copied.
   std::vector<PrunedFile> files;
   std::vector<Problem> findings;
+  // The GPUs that every file of the output has code for.
+  std::vector<package::ServedGpu> serves;
+  // The GPUs on which a file ran and no longer does, and those on which it now runs only from PTX.
+  std::vector<std::string> lost_gpus;
+  std::vector<std::string> gpus_left_to_ptx;
+  // The GPUs that now need a newer driver.
+  std::vector<package::ServedGpu> raised_drivers;
+  // The cuts that were made, with those that a size budget added.
+  std::vector<std::string> flags;
+  std::optional<uint64_t> size_budget;
+  // If the budget is not met.
+  std::optional<std::vector<Choice>> choices;
 };
 
 }  // namespace matrix::prune

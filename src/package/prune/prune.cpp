@@ -1,172 +1,16 @@
 #include "package/prune/prune.hpp"
 
 #include <algorithm>
-#include <map>
 
-#include <fcntl.h>
-#include <spdlog/spdlog.h>
-#include <sys/stat.h>
-
-#include "core/formats/package_reader.hpp"
-#include "core/system/interrupt.hpp"
-#include "core/system/mapped_file.hpp"
-#include "package/prune/findings.hpp"
-#include "package/prune/linked_file.hpp"
-#include "package/prune/self_check.hpp"
+#include "core/text/strings.hpp"
+#include "package/prune/folder.hpp"
+#include "package/prune/ownership.hpp"
 
 namespace matrix::prune {
 namespace {
 
-bool is_within(const fs::path& path, const fs::path& folder) {
-  return std::ranges::mismatch(folder, path).in1 == folder.end();
-}
-
-// In each function an empty `to` means a dry run.
-class Pruner {
- public:
-  Pruner(const Options& options, const UnpackedWheels& unpacked, PruneReport& report, fs::path scratch)
-      : options_(options), unpacked_(unpacked), report_(report), scratch_(std::move(scratch)) {}
-
-  // Writes `to` unless the file stays as it is or is left out. A damaged file is an InputError.
-  PrunedFile prune_linked(const fs::path& from, const std::string& name, const fs::path& to) {
-    const MappedFile original(from);
-    const LinkedFilePlan plan = plan_linked_file(original.bytes(), name, options_);
-    if (!plan.rewritten || to.empty()) return plan.report;
-    spdlog::debug("Writing {}", name);
-    {
-      const FileDescriptor output(to, O_WRONLY | O_CREAT | O_EXCL);
-      for (const Bytes piece : plan.rewritten->pieces()) {
-        throw_if_interrupted();
-        output.write_all(piece);
-      }
-    }
-    const auto faults = faults_of_pruned(original.bytes(), plan.fatbins, MappedFile(to).bytes(), options_);
-    if (!faults.empty()) {
-      throw EnvironmentError("{}: the pruned file fails its check, so nothing was written. {}", name,
-                             faults.front());
-    }
-    fs::permissions(to, fs::status(from).permissions());
-    return plan.report;
-  }
-
-  // The same for any file of a folder or a wheel, where what is damaged stays as it is.
-  PrunedFile prune_member(const fs::path& from, const std::string& name, const fs::path& to) {
-    const uint64_t bytes = fs::file_size(from);
-    PrunedFile file{.name = name, .bytes_before = bytes, .bytes_after = bytes};
-    const std::string start = read_file(from, 4096);
-    if (!binary::is_binary(start) && !is_package(from)) return file;
-    try {
-      if (!is_linked_elf(start)) throw InputError("it is no 64-bit ELF shared library or program");
-      file = prune_linked(from, name, to);
-    } catch (const InputError& error) {
-      file.treatment = Treatment::not_understood;
-      file.reason = error.what();
-    }
-    report_.files.push_back(file);
-    return file;
-  }
-
-  // Writes `to` only if something changed, and returns the new size then.
-  std::optional<uint64_t> prune_wheel(const fs::path& from, const std::string& prefix, const fs::path& to) {
-    const TemporaryFolder work(scratch_);
-    std::vector<WheelMember> kept;
-    bool changed = false;
-    const bool lent = unpacked_.contains(from);
-    for (WheelMember& member : lent ? std::vector(unpacked_.at(from)) : unpack_wheel(from, work / "files")) {
-      const fs::path pruned = work / std::to_string(kept.size());
-      const Treatment treatment = member.file.empty()
-                                      ? Treatment::unchanged
-                                      : prune_member(member.file, prefix + member.name, pruned).treatment;
-      changed = changed || treatment == Treatment::pruned || treatment == Treatment::left_out;
-      if (treatment == Treatment::pruned && !lent) fs::remove(member.file);
-      if (treatment == Treatment::pruned) member.file = pruned;
-      if (treatment != Treatment::left_out) kept.push_back(std::move(member));
-    }
-    if (!changed) return std::nullopt;
-    // Only compressing it tells its size.
-    const fs::path wheel = to.empty() ? work / "wheel" : to;
-    write_wheel(kept, wheel);
-    return fs::file_size(wheel);
-  }
-
-  void prune_file(const fs::path& from, const std::string& name, const fs::path& to, bool alone) {
-    const uint64_t bytes = fs::file_size(from);
-    PrunedFile file{.bytes_after = bytes};
-    if (is_wheel(from)) {
-      if (const auto after = prune_wheel(from, alone ? "" : name + "/", to))
-        file = {.treatment = Treatment::pruned, .bytes_after = *after};
-    } else if (alone) {
-      file = report_.files.emplace_back(
-          naming_errors(from.string(), [&] { return prune_linked(from, name, to); }));
-    } else {
-      file = prune_member(from, name, to);
-    }
-    report_.bytes_before += bytes;
-    report_.bytes_after += file.bytes_after;
-    if (!to.empty() && file.treatment != Treatment::pruned && file.treatment != Treatment::left_out)
-      fs::copy_file(from, to);
-  }
-
-  void prune_folder(const fs::path& from, const fs::path& name, const fs::path& to) {
-    if (!to.empty()) fs::create_directory(to);
-    // list_folder() takes a folder that may not be read for an empty one.
-    const FileDescriptor readable(from, O_RDONLY | O_DIRECTORY);
-    for (const fs::path& entry : list_folder(from)) {
-      throw_if_interrupted();
-      const fs::path target = to.empty() ? to : to / entry.filename();
-      if (fs::is_symlink(entry)) {
-        if (!to.empty()) fs::copy_symlink(entry, target);
-        if (fs::is_directory(entry) || (fs::is_regular_file(entry) && binary::is_binary_file(entry)))
-          links_.emplace_back(name / entry.filename(), fs::canonical(entry));
-      } else if (fs::is_directory(entry)) {
-        prune_folder(entry, name / entry.filename(), target);
-      } else if (!fs::is_regular_file(entry)) {
-        throw InputError("{} is no file, folder or link", entry.string());
-      } else if (const fs::path* const first = earlier_hard_link(entry, target); first == nullptr) {
-        prune_file(entry, name / entry.filename(), target, false);
-      } else if (fs::exists(*first)) {
-        fs::create_hard_link(*first, target);
-      }
-    }
-    // The owner must be able to move it into place, and to clear it away.
-    if (!to.empty()) fs::permissions(to, fs::status(from).permissions() | fs::perms::owner_all);
-  }
-
-  // A relative link within the folder leads to the pruned file. Any other would lead to an original.
-  void mend_links(const fs::path& from, const fs::path& to) {
-    for (const auto& [name, real] : links_) {
-      if (!is_within(real, from)) {
-        report_.files.push_back(
-            {.name = name, .treatment = Treatment::not_understood, .reason = "it links out of the folder"});
-      } else if (const fs::path copy = to / real.lexically_relative(from);
-                 !to.empty() && (!fs::exists(to / name) || !fs::equivalent(to / name, copy))) {
-        fs::remove(to / name);
-        if (fs::exists(copy))
-          fs::create_symlink(real.lexically_relative((from / name).parent_path()), to / name);
-      }
-    }
-  }
-
- private:
-  // Where another name of this file went; null for the first name.
-  const fs::path* earlier_hard_link(const fs::path& file, const fs::path& target) {
-    struct stat status{};
-    if (::stat(file.c_str(), &status) != 0 || status.st_nlink < 2) return nullptr;
-    const auto [place, is_new] = written_.try_emplace({status.st_dev, status.st_ino}, target);
-    return is_new ? nullptr : &place->second;
-  }
-
-  const Options& options_;
-  const UnpackedWheels& unpacked_;
-  PruneReport& report_;
-  fs::path scratch_;
-  std::map<std::pair<dev_t, ino_t>, fs::path> written_;
-  // Each link to a binary or a folder, and where it ends.
-  std::vector<std::pair<fs::path, fs::path>> links_;
-};
-
 void require_prunable(const fs::path& input) {
-  if (fs::is_directory(input) || is_wheel(input)) return;
+  if (fs::is_directory(input) || wheel::is_wheel(input)) return;
   const MappedFile file(input);
   if (!naming_errors(input.string(), [&] { return is_linked_elf(file.bytes()); })) {
     throw InputError("{}: not a 64-bit ELF shared library or program, a wheel or a folder{}", input.string(),
@@ -174,10 +18,9 @@ void require_prunable(const fs::path& input) {
   }
 }
 
-}  // namespace
-
 fs::path output_path(const fs::path& input, const fs::path& out) {
   require_prunable(input);
+  if (out.empty()) return out;
   const bool folder = fs::is_directory(input);
   const fs::path named =
       !folder && (fs::is_directory(out) || !out.has_filename()) ? out / input.filename() : out;
@@ -189,32 +32,117 @@ fs::path output_path(const fs::path& input, const fs::path& out) {
       (folder ? !fs::is_directory(path) || !fs::is_empty(path) : !fs::is_regular_file(path)))
     throw InputError("--out: {} exists, and is not {}", named.string(),
                      folder ? "an empty folder" : "a file");
-  if (is_wheel(input) && path.extension() != ".whl")
+  if (wheel::is_wheel(input) && path.extension() != ".whl")
     throw InputError("--out: {} is neither a folder nor a wheel's name; end a new folder with /",
                      named.string());
   return path;
 }
 
-PruneReport prune(const fs::path& input, const fs::path& out, const Options& options,
-                  const UnpackedWheels& unpacked) {
-  require_prunable(input);
-  const fs::path target = out.empty() ? out : output_path(input, out);
-  PruneReport report{.input = input};
-  for (const Arch gpu : options.gpus) report.gpus.push_back(gpu.name());
-  const TemporaryFolder work(out.empty() ? fs::temp_directory_path() : target.parent_path());
-  const fs::path partial = out.empty() ? out : work / "output";
-  Pruner pruner(options, unpacked, report, work.path());
-  if (fs::is_directory(input)) {
-    pruner.prune_folder(input, "", partial);
-    pruner.mend_links(fs::canonical(input), partial);
+std::set<CodeForm> forms_in(const fs::path& file) {
+  std::set<CodeForm> forms;
+  try {
+    for (const binary::Inventory& binary : binary::read_package("", {file}, binary::Depth::layout).binaries) {
+      binary.for_each_image([&](const binary::ObjectInventory& /*object*/, const binary::CodeImage& image) {
+        forms.insert({image.kind, image.arch});
+      });
+    }
+  } catch (const InputError&) {
+    // What is no package holds no GPU code.
+    forms.clear();
+  }
+  return forms;
+}
+
+}  // namespace
+
+fs::path nearest_folder(fs::path path) {
+  while (!fs::exists(path = path.parent_path())) {
+  }
+  return path;
+}
+
+void require_replaceable(const fs::path& old_file, const fs::path& new_file) {
+  if (!fs::is_regular_file(old_file) || MappedFile(old_file).bytes() == MappedFile(new_file).bytes()) return;
+  const std::set<CodeForm> kept = forms_in(new_file);
+  std::vector<std::string> lost;
+  for (const CodeForm& form : forms_in(old_file)) {
+    if (!kept.contains(form)) lost.push_back(form.name());
+  }
+  if (!lost.empty())
+    throw InputError(
+        "{} exists, and has code that the new one lacks ({}). Name another --out, use `matrix split` "
+        "for a wheel for each GPU, or add --overwrite",
+        old_file.string(), listed(lost));
+}
+
+Pruning::Pruning(const fs::path& input, const fs::path& out)
+    : input_(input),
+      target_(output_path(input, out)),
+      work_(out.empty() ? fs::temp_directory_path() : nearest_folder(target_)) {}
+
+PruneReport Pruning::attempt_wheel(const Options& options) {
+  if (!wheel_) wheel_.emplace(input_, "", work_.path());
+  const PrunedWheel pruned = wheel_->prune(options);
+  const wheel::Wheel& original = wheel_->wheel();
+  // PyPI refuses data descriptors, so a wheel with those is written anew even if nothing goes.
+  if (pruned.tally.changes_anything() ||
+      (std::ranges::any_of(original.members(), &wheel::ZipMember::streamed) &&
+       !is_nvidias_licence(binary::licence_in(original.metadata())))) {
+    pruned.draft.write(staged());
   } else {
-    pruner.prune_file(input, input.filename(), partial, true);
+    fs::copy_file(input_, staged());
   }
-  report.findings = findings_of(report.files, options);
-  if (!out.empty()) {
-    fs::rename(partial, target);
-    report.out = target;
+  PruneReport report = pruned.report;
+  std::tie(report.bytes_before, report.bytes_after) =
+      std::pair(fs::file_size(input_), fs::file_size(staged()));
+  return report;
+}
+
+PruneReport Pruning::attempt_linked(const Options& options) {
+  if (!linked_)
+    linked_.emplace(bytes_.emplace(input_).bytes(), input_.filename(),
+                    LicenceFinder().nvidias_licence_of(input_));
+  const LinkedFilePlan plan = linked_->plan(options);
+  if (plan.report.treatment == Treatment::left_out)
+    throw InputError("{}: all of it would be left out", input_.string());
+  Tally tally;
+  tally.add(*linked_, plan);
+  PruneReport report = tally.report(options);
+  std::tie(report.bytes_before, report.bytes_after) =
+      std::pair(plan.report.bytes_before, plan.report.bytes_after);
+  if (target_.empty()) return report;
+  plan.rewritten ? linked_->write(plan, staged()) : void(fs::copy_file(input_, staged()));
+  fs::permissions(staged(), fs::status(input_).permissions());
+  return report;
+}
+
+PruneReport Pruning::attempt(const Options& options) {
+  fs::remove_all(work_ / "output");
+  fs::create_directory(work_ / "output");
+  PruneReport report = fs::is_directory(input_)
+                           ? prune_folder(input_, target_.empty() ? target_ : staged(), work_.path(), options)
+                       : wheel::is_wheel(input_) ? attempt_wheel(options)
+                                                 : attempt_linked(options);
+  report.input = input_;
+  for (const std::string& wildcard : options.left_out) {
+    if (std::ranges::none_of(report.files,
+                             [&](const PrunedFile& file) { return fits_file({wildcard}, file.name); }))
+      throw InputError("--leave-out: {} has no file '{}'", input_.string(), wildcard);
   }
+  return report;
+}
+
+fs::path Pruning::commit(bool overwrite) const {
+  if (!overwrite) require_replaceable(target_, staged());
+  fs::create_directories(target_.parent_path());
+  fs::rename(staged(), target_);
+  return target_;
+}
+
+PruneReport prune(const fs::path& input, const fs::path& out, const Options& options) {
+  Pruning pruning(input, out);
+  PruneReport report = pruning.attempt(options);
+  if (!out.empty()) report.out = pruning.commit(/*overwrite=*/true);
   return report;
 }
 

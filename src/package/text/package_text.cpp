@@ -35,13 +35,6 @@ std::string percent(uint64_t part, uint64_t whole) {
                      whole == 0 ? 0 : 100 * static_cast<double>(part) / static_cast<double>(whole));
 }
 
-void add_findings(Document& document, const std::vector<Problem>& findings) {
-  for (const auto& finding : findings) {
-    document.list(fmt::format("{} [{}]: {}", name_of(finding.severity), finding.kind, finding.summary),
-                  {"cause: " + finding.cause, "remedy: " + finding.remedy});
-  }
-}
-
 void add_notes(Document& document, const std::vector<AcceptedFinding>& accepted, Lines notes) {
   for (const auto& [finding, reason] : accepted)
     document.list(fmt::format("accepted [{}]: {}", finding.kind, finding.summary), {"reason: " + reason});
@@ -237,10 +230,14 @@ std::string cut_text(const Saving& saving) {
     case Cut::lto:
       return "drop the LTO IR";
     case Cut::compression:
-      return fmt::format("compress the fatbins with zstd (an estimate; takes driver {})",
+      return fmt::format("compress the fatbins with zstd (takes driver {})",
                          binary::least_driver(binary::Compression::zstd).text());
     case Cut::debug:
       return "strip the debug sections";
+    case Cut::symbols:
+      return "strip the symbol tables and any debug sections";
+    case Cut::unused:
+      return "drop the code that no GPU loads, which every other row includes";
     case Cut::duplicate_files:
       break;
   }
@@ -248,10 +245,15 @@ std::string cut_text(const Saving& saving) {
 }
 
 void add_savings(Document& document, Savings savings, const PrintOptions& options) {
-  Table cuts{.headings = {">off the upload", ">unpacked", "each cut by itself"}};
+  Table cuts{.headings = {">off the upload", ">unpacked", "cut", "flags of matrix prune"}};
   for (const auto& saving : savings.cuts)
-    cuts.rows.push_back({format_bytes(saving.upload_bytes), format_bytes(saving.bytes), cut_text(saving)});
+    cuts.rows.push_back({format_bytes(saving.upload_bytes), format_bytes(saving.bytes), cut_text(saving),
+                         saving.flags.empty() ? "none" : shell_join(saving.flags)});
   document.table(std::move(cuts));
+  if (savings.uncut_code_bytes > 0)
+    document.paragraph(fmt::format(
+        "No cut takes the {} of GPU code that is NVIDIA's, or lies outside the fatbins of linked files.",
+        format_bytes(savings.uncut_code_bytes)));
   auto& shares = savings.by_template;
   const auto add_ranking = [&](const char* heading, uint64_t TemplateShare::* measure, const char* unit) {
     std::erase_if(shares, [&](const auto& share) { return share.*measure == 0; });
@@ -308,6 +310,9 @@ Document summary_document(const Summary& summary, const PrintOptions& options) {
     document.table(driver_table(summary));
   }
   document.table(gpu_table(summary));
+  for (const auto& [owner, record] : summary.recorded_gpus)
+    document.paragraph(
+        fmt::format("The metadata of {} says that it serves {}.", owner, served_text(record.serves)));
   if (summary.savings) add_savings(document, *summary.savings, options);
   add_findings(document, summary.findings);
   add_notes(document, summary.accepted_findings, summary.notes);
@@ -350,6 +355,15 @@ Document diff_document(const Diff& diff, bool list_kernels, const PrintOptions& 
 }
 
 }  // namespace
+
+void add_findings(Document& document, const std::vector<Problem>& findings) {
+  for (const auto& finding : findings) {
+    Lines lines = {"cause: " + finding.cause};
+    if (!finding.remedy.empty()) lines.push_back("remedy: " + finding.remedy);
+    document.list(fmt::format("{} [{}]: {}", name_of(finding.severity), finding.kind, finding.summary),
+                  lines);
+  }
+}
 
 std::string summary_text(const Summary& summary, const PrintOptions& options) {
   return summary_document(summary, options).rendered(options.markdown);

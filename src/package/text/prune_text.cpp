@@ -5,6 +5,7 @@
 #include "check/timing/causes.hpp"
 #include "core/document/document.hpp"
 #include "core/text/units.hpp"
+#include "package/text/package_text.hpp"
 
 namespace matrix::package {
 namespace {
@@ -21,7 +22,7 @@ std::string as_typed(const std::filesystem::path& path) {
 }
 
 Lines pruned_row(const prune::PrunedFile& file) {
-  std::string remark = file.treatment == prune::Treatment::left_out ? "left out: never opened" : "";
+  std::string remark = file.treatment == prune::Treatment::left_out ? "left out: " + file.reason : "";
   if (file.treatment == prune::Treatment::not_understood) remark = "kept: " + file.reason;
   if (file.treatment == prune::Treatment::proprietary) {
     remark = joined({"kept: NVIDIA's " + file.reason,
@@ -32,9 +33,49 @@ Lines pruned_row(const prune::PrunedFile& file) {
           size_change(file.bytes_before, file.bytes_after), remark};
 }
 
+std::string all_labels(const std::vector<std::string>& gpus) {
+  return listed(gpu_labels(gpus), gpus.size());
+}
+
+Lines gpu_lines(const prune::PruneReport& report) {
+  if (report.serves.empty() && report.lost_gpus.empty()) return {};
+  const bool future = !report.serves.empty() && report.serves.back().gpu == future_gpus.name();
+  const bool future_lost = std::ranges::count(report.lost_gpus, future_gpus.name()) > 0;
+  Lines lines = {report.lost_gpus.empty()
+                     ? "Every GPU that it ran on still runs it."
+                     : fmt::format("It no longer runs on {}.", all_labels(report.lost_gpus))};
+  if (future_lost && !report.gpus.empty())
+    lines.push_back(
+        fmt::format("To keep the PTX for future GPUs, name the last GPU as {}+PTX.", report.gpus.back()));
+  if (!future && !future_lost) lines.emplace_back("Like the input, it lacks the PTX for future GPUs.");
+  if (!report.gpus_left_to_ptx.empty())
+    lines.push_back(fmt::format("On {}, the driver now compiles kernels from PTX at first use.",
+                                all_labels(report.gpus_left_to_ptx)));
+  if (!report.serves.empty())
+    lines.push_back(fmt::format("All of it runs on {}.", served_text(report.serves)));
+  return lines;
+}
+
+std::string over_budget_text(const prune::PruneReport& report) {
+  Document document;
+  document.paragraph(fmt::format("Nothing was written: {} comes down to {} with {}, and the budget is {}.",
+                                 report.input, format_bytes(report.bytes_after), shell_join(report.flags),
+                                 format_bytes(report.size_budget.value())));
+  if (report.choices.value().empty())
+    return document
+        .paragraph(
+            "Keeping fewer GPUs would not be enough. `matrix inspect --savings` shows what takes the room.")
+        .text();
+  document.paragraph("These would fit:");
+  for (const auto& [command, bytes, cost] : *report.choices)
+    document.list(command, {fmt::format("It takes {}, and {}.", format_bytes(bytes), cost)});
+  return document.text();
+}
+
 }  // namespace
 
 std::string prune_text(const prune::PruneReport& report) {
+  if (report.choices) return over_budget_text(report);
   constexpr size_t most_rows = 30;
   std::vector<prune::PrunedFile> files = report.files;
   const size_t unchanged =
@@ -49,19 +90,41 @@ std::string prune_text(const prune::PruneReport& report) {
       "{} {}: {}", report.out ? "Wrote" : "Dry run of", report.out ? as_typed(*report.out) : report.input,
       joined({format_bytes(report.bytes_before) + " → " + format_bytes(report.bytes_after),
               size_change(report.bytes_before, report.bytes_after),
-              report.gpus.empty() ? "" : "for " + listed(gpu_labels(report.gpus), report.gpus.size())})));
+              report.gpus.empty() ? "" : "for " + all_labels(report.gpus)})));
+  if (report.size_budget)
+    document.paragraph(fmt::format("That is within the budget of {}{}.", format_bytes(*report.size_budget),
+                                   report.flags.empty() ? "" : ", with " + shell_join(report.flags)));
+  document.lines(gpu_lines(report));
   Lines rest;
   if (files.size() > most_rows)
     rest.push_back(and_more(files.size() - most_rows) + "; --format json lists all");
   if (unchanged > 0) rest.push_back(fmt::format("Nothing to take out of {}.", count_of(unchanged, "file")));
   document.table(std::move(table)).lines(std::move(rest));
-  for (const Problem& finding : report.findings) {
-    Lines lines = {"cause: " + finding.cause};
-    if (!finding.remedy.empty()) lines.push_back("remedy: " + finding.remedy);
-    document.list(fmt::format("{} [{}]: {}", name_of(finding.severity), finding.kind, finding.summary),
-                  lines);
-  }
+  add_findings(document, report.findings);
   return document.text();
+}
+
+std::string split_text(const SplitReport& report, bool markdown) {
+  Document document;
+  if (report.out) {
+    document.paragraph(
+        fmt::format("Wrote {} to {}, from one of {}. {}", count_of(report.wheels.size(), "wheel"),
+                    as_typed(*report.out), format_bytes(report.bytes),
+                    report.lost_gpus.empty() ? "Together they run on every GPU that it did."
+                                             : fmt::format("None is for {}.", all_labels(report.lost_gpus))));
+  } else {
+    document.paragraph(
+        fmt::format("Nothing was written: a wheel for one GPU is still over the budget of {}. Try --strip "
+                    "and --compress zstd.",
+                    format_bytes(report.size_budget.value())));
+  }
+  Table table{.headings = {"GPUs", ">oldest driver", ">size", report.out ? "install with" : "wheel"}};
+  for (const SplitWheel& wheel : report.wheels)
+    table.rows.push_back({all_labels(wheel.gpus), wheel.least_driver, format_bytes(wheel.bytes),
+                          report.out ? wheel.install : wheel.file});
+  document.table(std::move(table));
+  add_findings(document, report.findings);
+  return document.rendered(markdown);
 }
 
 std::string program_proof_text(const Proof& proof) {
@@ -86,6 +149,7 @@ std::string program_proof_text(const Proof& proof) {
   }
   Document document;
   document.list(fmt::format("Proof {}: {}", verdict(proof.outcome), proof.command), checks, proof.gpu)
+      .lines(proof.notes)
       .table(std::move(table));
   for (const Cause& cause : proof.causes)
     document.paragraph(

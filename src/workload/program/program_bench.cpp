@@ -48,13 +48,22 @@ class ProgramTimer final : public CellTimer {
   double seconds_ = 0;
 };
 
+PrintedLines lines_of(const std::string& output) {
+  constexpr size_t longest = 200;
+  PrintedLines lines;
+  for (const std::string& line : split(replace_all(output, "\r", "\n"), '\n'))
+    ++lines[line.size() <= longest ? line : shortened(line, longest) + sha256(line)];
+  return lines;
+}
+
 }  // namespace
 
 ProgramRun run_program(Command command, const Replacements& replacements) {
   const Tracing tracing(command);
   tracing.watch_loader(command, replacements);
   const ProcessResult result = run_process(command);
-  ProgramRun run{.output_sha256 = sha256(result.output), .trace = tracing.read()};
+  ProgramRun run{
+      .output_sha256 = sha256(result.output), .lines = lines_of(result.output), .trace = tracing.read()};
   if (!result.ok()) {
     const std::string said(trim(last_lines(trim(result.errors).empty() ? result.output : result.errors, 8)));
     run.failure = result.ending() + (said.empty() ? "" : ": " + without_credentials(said));

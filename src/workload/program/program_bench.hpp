@@ -6,10 +6,14 @@
 
 namespace matrix::workload {
 
+// How often each line was printed. A long one is cut short, and ends with its hash.
+using PrintedLines = std::map<std::string, size_t>;
+
 struct ProgramRun {
   // "exited with status 1", and the last that it said. Empty if it succeeded.
   std::string failure;
   std::string output_sha256;
+  PrintedLines lines;
   Trace trace;
 };
 

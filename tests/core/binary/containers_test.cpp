@@ -120,7 +120,7 @@ TEST_F(Containers, ALargeZipMemberIsCheckedAsItIsInflated) {
   shell("cmake -E tar cf p.whl --format=zip lib.so");
   EXPECT_THAT(found_in("p.whl"), ElementsAre("lib.so large"));
   const std::string zip = read_file(folder / "p.whl");
-  EXPECT_EQ(package.files.at(0).stored_bytes, read_zip_directory(zip).at("lib.so").packed.size());
+  EXPECT_EQ(package.files.at(0).stored_bytes, read_zip_directory(zip).at(0).packed.size());
   write_file(folder / "p.whl", patched(zip, zip.find("PK\1\2") + 16, 1));
   EXPECT_THAT(error_of([&] { found_in("p.whl"); }), HasSubstr("p.whl: cannot be unpacked"));
 }

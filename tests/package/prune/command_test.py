@@ -102,7 +102,7 @@ def test_a_wheel_stays_valid_and_is_reproducible(prune: Pruning, built: Path, tm
     assert {(tmp_path / name / WHEEL).read_bytes() for name in ["again", "twice"]} == {out.read_bytes()}
     with zipfile.ZipFile(out) as wheel:
         *rows, own = csv.reader(wheel.read("app-1.0.dist-info/RECORD").decode().splitlines())
-        assert [row[0] for row in [*rows, own]] == zipfile.ZipFile(built / WHEEL).namelist()
+        assert [row[0] for row in [*rows, own]] == wheel.namelist()
         for name, digest, size in rows:
             content = wheel.read(name)
             encoded = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).decode().rstrip("=")
@@ -152,7 +152,9 @@ def test_nvidias_libraries_change_only_on_request(prune: Pruning, tmp_path: Path
 @pytest.mark.parametrize(
     ("words", "error"),
     [
-        ("app --out o", "say what to take out"),
+        ("app --gpu 75 --out new/o", "no code of its own for T4"),
+        ("app --leave-out nothing --out o", "has no file 'nothing'"),
+        ("app --gpu 90+PTX --drop ptx --out o", "asks for PTX"),
         ("app --gpu 90", "--out is needed"),
         ("app --gpu 90 --out app/new", "the input is never changed"),
         ("app/lib/libapp.so --gpu 90 --out app/lib", "the input is never changed"),
@@ -187,9 +189,11 @@ def test_the_proof_reaches_an_rpath_a_program_and_a_forked_child(prune: Pruning,
             ["files", "exit-status", "output", "kernels", "gpu-time"], "within"
         )
         measures = {measure["name"]: measure["pruned"] for measure in report["proof"]["measures"]}
-        assert measures["gpu-time"] == 110
+        assert measures["gpu-time"] == pytest.approx(110)
         assert 0 < measures["start-up"] < 60e6
         assert measures["host-memory"] > 0
+        for each in report["proof"]["measures"]:
+            assert each["pruned"] / each["original"] == pytest.approx(each["comparison"]["ratio"], rel=1e-3)
 
 
 def test_the_proof_of_a_wheel_does_not_change_the_output(prune: Pruning, built: Path, tmp_path: Path) -> None:
@@ -208,6 +212,20 @@ def test_the_proof_fails_for_the_wrong_gpu(prune: Pruning, built: Path) -> None:
     report = prune(built / "app", "--gpu", "A100", "--out", "out", "--", built / "run", "small", status=1)
     assert outcomes(report)["exit-status"] == "over"
     assert report["proof"]["causes"][0]["kind"] == "kernel-missing"
+    assert "out" not in report and not any(prune.folder.iterdir())
+
+
+def test_the_proof_compares_the_lines_that_the_original_repeats(prune: Pruning, tmp_path: Path) -> None:
+    for name, answer in {"libk.so": 42, "same.so": "21 * 2; } int more() { return 0", "wrong.so": 7}.items():
+        code = f"int answer() {{ return {answer}; }}"
+        subprocess.run(
+            ["cc", "-xc", "-shared", "-", "-o", tmp_path / name], input=code, text=True, check=True
+        )
+    script = "import ctypes, time; print(ctypes.CDLL('./libk.so').answer()); print(time.time_ns())"
+    for name, outcome in {"same.so": "within", "wrong.so": "over"}.items():
+        report = prune("libk.so", "--verify", name, "--", sys.executable, "-c", script, status=1)
+        assert outcomes(report)["output"] == outcome
+        assert "1 line of output could not be compared" in report["proof"]["notes"][0]
 
 
 def test_another_workload_is_caught_and_its_kernel_named(prune: Pruning, built: Path, tmp_path: Path) -> None:

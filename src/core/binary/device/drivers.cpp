@@ -14,6 +14,7 @@ struct DriverTable {
   DriverSteps ptx;
   DriverSteps cubin;
   DriverSteps gpu;
+  DriverSteps cuda;
   Version zstd;
 };
 
@@ -27,7 +28,8 @@ const DriverTable& driver_table() {
         found[parse_arch_number(key.text()).value().sm] = Version::of(driver.text());
       return found;
     };
-    return DriverTable{steps("ptx"), steps("cubin"), steps("gpu"), Version::of(root.at("zstd").text())};
+    return DriverTable{steps("ptx"), steps("cubin"), steps("gpu"), steps("cuda"),
+                       Version::of(root.at("zstd").text())};
   }();
   return table;
 }
@@ -62,6 +64,14 @@ DriverNeed least_driver(const CodeImage& image) {
 
 DriverNeed least_driver(Arch gpu) {
   return {step_for(driver_table().gpu, gpu.sm), "the GPU itself"};
+}
+
+Version cuda_of_driver(const Version& driver) {
+  const DriverSteps& steps = driver_table().cuda;
+  const auto found =
+      std::ranges::find_if(steps, [&](const auto& step) { return step.second >= driver.first(1); });
+  const int cuda = found == steps.end() ? steps.rbegin()->first + 1 : found->first;
+  return {{cuda / 10, cuda % 10}};
 }
 
 Version parse_driver(const std::string& typed) {

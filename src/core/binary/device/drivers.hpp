@@ -20,6 +20,9 @@ Version least_driver(Compression compression);
 DriverNeed least_driver(const CodeImage& image);
 DriverNeed least_driver(Arch gpu);
 
+// The oldest CUDA whose own driver is this one or newer.
+Version cuda_of_driver(const Version& driver);
+
 // "535", "R535" or "535.104.05".
 Version parse_driver(const std::string& typed);
 // A branch stands for its newest release, so 550 meets 550.54.14.

@@ -10,8 +10,6 @@
 namespace matrix::binary {
 namespace {
 
-constexpr size_t container_header_bytes = 16;
-
 struct EntryHeader {
   uint16_t kind;
   uint16_t version;
@@ -73,9 +71,9 @@ size_t read_container(Bytes bytes, std::vector<FatbinEntry>& entries) {
   size_t offset = 0;
   try {
     const auto claimed = load<uint64_t>(bytes, fatbin_signature.size(), "a fatbin's header");
-    offset = container_header_bytes;
-    while (offset - container_header_bytes < claimed) {
-      entries.push_back(entry_at_start(bytes.substr(offset, claimed - (offset - container_header_bytes))));
+    offset = fatbin_header_bytes;
+    while (offset - fatbin_header_bytes < claimed) {
+      entries.push_back(entry_at_start(bytes.substr(offset, claimed - (offset - fatbin_header_bytes))));
       entries.back().fatbin = bytes.data();
       offset += entries.back().stored.size();
     }
@@ -88,9 +86,9 @@ size_t read_container(Bytes bytes, std::vector<FatbinEntry>& entries) {
 }
 
 bool entry_follows(Bytes bytes) {
-  if (!holds_range(bytes, container_header_bytes, sizeof(EntryHeader))) return false;
+  if (!holds_range(bytes, fatbin_header_bytes, sizeof(EntryHeader))) return false;
   return load<uint64_t>(bytes, fatbin_signature.size(), "") != 0 &&
-         plausible(load<EntryHeader>(bytes, container_header_bytes, ""));
+         plausible(load<EntryHeader>(bytes, fatbin_header_bytes, ""));
 }
 
 size_t next_fatbin(Bytes bytes, size_t from, Surroundings surroundings) {

@@ -29,6 +29,7 @@ struct FatbinEntry {
 
 // The magic number 0xBA55ED50, version 1, and a header of 16 bytes.
 inline constexpr Bytes fatbin_signature{"\x50\xED\x55\xBA\x01\x00\x10\x00", 8};
+inline constexpr size_t fatbin_header_bytes = 16;
 inline constexpr Bytes fatbin_magic = fatbin_signature.substr(0, 4);
 
 size_t find_fatbin_signature(Bytes bytes, size_t from);

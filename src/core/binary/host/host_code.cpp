@@ -102,10 +102,9 @@ void read_symbols(const ElfFile& elf, const ElfSymbols& symbols, bool exported, 
     if (vendor == nullptr) continue;
     const ElfSymbol function = symbols[index];
     VendorCode& code = host.vendors[vendor->title];
-    if (exported && !function.local()) {
-      if (code.exports++ == 0 || function.name.ends_with("Create")) code.example_export = function.name;
-      code.largest_export_bytes = std::max(code.largest_export_bytes, function.size);
-    }
+    if (exported && !function.local() && (code.exports++ == 0 || function.name.ends_with("Create")))
+      code.example_export = function.name;
+    code.largest_function_bytes = std::max(code.largest_function_bytes, function.size);
     if (code.version.empty() && tells_version(function.name, vendor->version))
       code.version = version_from(elf, function, vendor->version);
   }
@@ -135,8 +134,8 @@ void forget_stubs(const ElfFile& elf, HostCode& host) {
   for (const auto& vendor : library_table().libraries) {
     const auto code = host.vendors.find(vendor.title);
     const std::string stem = "lib" + vendor.prefix;
-    if (code == host.vendors.end() || code->second.exports == 0 ||
-        code->second.largest_export_bytes > largest_stub || host.soname.starts_with(stem))
+    if (code == host.vendors.end() || (code->second.exports == 0 && elf.header().e_type == ET_REL) ||
+        code->second.largest_function_bytes > largest_stub || host.soname.starts_with(stem))
       continue;
     if (!named) {
       named = library_names_in(elf);

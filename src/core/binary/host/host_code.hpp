@@ -16,7 +16,8 @@ struct VendorCode {
   // Its public functions that the binary exports, and one of them.
   uint64_t exports = 0;
   std::string example_export;
-  uint64_t largest_export_bytes = 0;
+  // Of all its public functions, exported or not.
+  uint64_t largest_function_bytes = 0;
 };
 
 struct HostCode {

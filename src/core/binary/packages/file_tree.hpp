@@ -1,6 +1,7 @@
 // The files of one folder, package file or image layer, as unpacking would leave them.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -8,6 +9,9 @@
 #include "core/binary/inventory.hpp"
 
 namespace matrix::binary {
+
+// Gets each binary while its bytes are at hand. The hash tells later which file it was.
+using BinaryVisitor = std::function<void(uint64_t hash, Bytes bytes, const Inventory& binary)>;
 
 struct FileContent;
 

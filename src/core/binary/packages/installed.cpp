@@ -1,5 +1,7 @@
 #include "core/binary/packages/installed.hpp"
 
+#include <re2/re2.h>
+
 #include "core/formats/json.hpp"
 #include "core/system/files.hpp"
 #include "core/text/strings.hpp"
@@ -7,30 +9,23 @@
 namespace matrix::binary {
 namespace {
 
-enum class InstallRecord { none, pip_files, pip_metadata, conda, dpkg };
+enum class InstallRecord { none, pip_files, pip_metadata, gpus, conda, dpkg };
 
 InstallRecord record_kind(const std::string& path) {
   if (path.ends_with(".dist-info/RECORD")) return InstallRecord::pip_files;
   if (path.ends_with(".dist-info/METADATA")) return InstallRecord::pip_metadata;
+  if (path.ends_with(".dist-info/" + std::string(gpu_record_file))) return InstallRecord::gpus;
   if (path.ends_with(".json") && fs::path(path).parent_path().filename() == "conda-meta")
     return InstallRecord::conda;
   return path.ends_with(".list") && path.starts_with("var/lib/dpkg/info/") ? InstallRecord::dpkg
                                                                            : InstallRecord::none;
 }
 
-// The name at the start of a requirement, as PEP 503 compares it.
-std::string distribution_name(std::string_view text) {
-  text = trim(text);
-  return plain_word(replace_all(text.substr(0, text.find_first_of(" ;([<>=!~@")), ".", "-"));
-}
-
 void read_metadata(const std::string& text, const std::string& owner, InstalledPackages& installed) {
-  const std::string lines = replace_all(text, "\r", "");
-  for (const auto& line : split(std::string_view(lines).substr(0, lines.find("\n\n")), '\n')) {
-    const std::string_view value = std::string_view(line).substr(line.find(':') + 1);
-    if (line.starts_with("Name:")) installed.present[distribution_name(value)] = owner;
-    if (line.starts_with("Requires-Dist:")) installed.required[owner].insert(distribution_name(value));
-  }
+  for (const auto& name : metadata_field(text, "Name")) installed.present[distribution_name(name)] = owner;
+  for (const auto& line : metadata_field(text, "Requires-Dist"))
+    installed.required[owner].insert(distribution_name(line));
+  installed.licences[owner] = licence_in(text);
 }
 
 // A line is CSV: path, hash, size. Only the path can need quotes.
@@ -40,6 +35,29 @@ std::string recorded_path(const std::string& line) {
 }
 
 }  // namespace
+
+std::vector<std::string> metadata_field(std::string_view metadata, std::string_view name) {
+  const std::string start = lower(name) + ':';
+  std::vector<std::string> values;
+  for (const auto& line :
+       split(metadata.substr(0, std::min(metadata.find("\n\n"), metadata.find("\n\r\n"))), '\n')) {
+    if (lower(line.substr(0, start.size())) == start) values.emplace_back(trim(line.substr(start.size())));
+  }
+  return values;
+}
+
+std::string licence_in(std::string_view metadata) {
+  return joined(
+      {joined(metadata_field(metadata, "License-Expression")), joined(metadata_field(metadata, "License"))});
+}
+
+std::string distribution_name(std::string_view text) {
+  static const RE2 separators("[-_.]+");
+  text = trim(text);
+  std::string name = lower(text.substr(0, text.find_first_of(" ;([<>=!~@")));
+  RE2::GlobalReplace(&name, separators, "-");
+  return name;
+}
 
 bool is_install_record(const std::string& path) {
   return record_kind(path) != InstallRecord::none;
@@ -57,6 +75,8 @@ void add_install_records(const FileTree& tree, const std::string& prefix, Instal
     const InstallRecord kind = record_kind(name);
     if (kind == InstallRecord::pip_metadata) {
       read_metadata(text, distribution, installed);
+    } else if (kind == InstallRecord::gpus) {
+      installed.gpu_records[distribution] = text;
     } else if (kind == InstallRecord::pip_files) {
       for (const auto& line : split(text, '\n'))
         own(folder.parent_path() / recorded_path(line), distribution);
@@ -68,6 +88,8 @@ void add_install_records(const FileTree& tree, const std::string& prefix, Instal
       }
     } else if (kind == InstallRecord::conda) {
       const Json record = json_or_null(text);
+      if (record.contains("license") && record.at("license").is_string())
+        installed.licences[fs::path(name).stem()] = record.at("license").get<std::string>();
       for (const Json& file : record.contains("files") ? record.at("files") : Json::array()) {
         if (file.is_string()) own(folder.parent_path() / file.get<std::string>(), fs::path(name).stem());
       }

@@ -69,14 +69,13 @@ void add_tree(FileTree& tree, const std::string& prefix, Package& package) {
 }
 
 // A binary that is alone is being looked at, not shipped, so what it links to is of no interest.
-void add_binary_input(const fs::path& input, bool alone, Depth depth, Weighing weighing, Package& package) {
-  FileContent content{.binary = read_inventory(input, depth, weighing)};
-  if (!alone) {
-    const MappedFile file(input);
-    if (content.binary->linked() && is_elf(file.bytes()))
-      content.linkage = naming_errors(input.string(), [&] { return read_linkage(ElfFile(file.bytes())); });
-    if (weighing == Weighing::on) content.hash = std::hash<Bytes>()(file.bytes());
-  }
+void add_binary_input(const fs::path& input, bool alone, Depth depth, const BinaryVisitor& visit,
+                      Package& package) {
+  FileContent content{.binary = read_inventory(input, depth)};
+  const MappedFile file(input);
+  if (!alone && content.binary->linked() && is_elf(file.bytes()))
+    content.linkage = naming_errors(input.string(), [&] { return read_linkage(ElfFile(file.bytes())); });
+  if (visit) visit(content.hash = std::hash<Bytes>()(file.bytes()), file.bytes(), *content.binary);
   package.stored_bytes += content.binary->bytes;
   add_file(content, "", input, package);
 }
@@ -90,9 +89,9 @@ uint64_t Package::bytes() const {
 }
 
 Package read_package(const std::string& name, const std::vector<fs::path>& inputs, Depth depth,
-                     Weighing weighing) {
+                     const BinaryVisitor& visit) {
   Package package{.name = name};
-  TreeReader reader(depth, weighing, package.notes);
+  TreeReader reader(depth, visit, package.notes);
   for (const auto& input : inputs) {
     FileTree tree;
     if (!reader.first_visit(input)) {
@@ -106,7 +105,7 @@ Package read_package(const std::string& name, const std::vector<fs::path>& input
       const bool keeps_them_apart = input.extension() == ".deb" || input.extension() == ".conda";
       if (keeps_them_apart || tree.contains("info/index.json")) package.dependencies_known = false;
     } else {
-      add_binary_input(input, inputs.size() == 1, depth, weighing, package);
+      add_binary_input(input, inputs.size() == 1, depth, visit, package);
       package.dependencies_known = false;
     }
     naming_errors(input.string(),

@@ -54,6 +54,6 @@ struct Package {
 // Each input is a binary, a folder, a package file or an image; anything else is an InputError that names it.
 // A file that links lead to several times is read once. A package file is streamed, one binary at a time.
 Package read_package(const std::string& name, const std::vector<std::filesystem::path>& inputs,
-                     Depth depth = Depth::kernels, Weighing weighing = Weighing::off);
+                     Depth depth = Depth::kernels, const BinaryVisitor& visit = {});
 
 }  // namespace matrix::binary

@@ -50,12 +50,6 @@ bool is_description(const std::string& name, Bytes start) {
   return is_install_record(name) || is_image_index(name) || (is_image_blob(name) && start.starts_with('{'));
 }
 
-void check_member_size(const std::string& name, uint64_t bytes) {
-  if (bytes <= max_binary_bytes) return;
-  throw InputError("{} unpacks to more than the limit of {} for one binary", name,
-                   format_bytes(max_binary_bytes));
-}
-
 void spool(Bytes held, PackageEntry& entry, const fs::path& file) {
   const FileDescriptor output(file, O_WRONLY | O_CREAT | O_EXCL, 0600);
   uint64_t written = 0;
@@ -75,6 +69,17 @@ std::string tree_path(const fs::path& path) {
 
 bool is_container(const std::string& name) {
   return is_package(name) || ends_with_any(lower(name), {".jar", ".egg", ".nupkg", ".txz", ".tbz2"});
+}
+
+void check_member_size(const std::string& name, uint64_t bytes) {
+  if (bytes <= max_binary_bytes) return;
+  throw InputError("{} unpacks to more than the limit of {} for one binary", name,
+                   format_bytes(max_binary_bytes));
+}
+
+void check_unpacked_size(uint64_t bytes) {
+  if (bytes > max_total_bytes)
+    throw InputError("the input unpacks to more than the limit of {}", format_bytes(max_total_bytes));
 }
 
 struct TreeReader::FolderWalk {
@@ -166,16 +171,23 @@ void TreeReader::read_file_on_disk(const fs::path& file, const std::string& name
 FileTree TreeReader::read_package_file(const fs::path& file) {
   const MappedFile mapped(file);
   if (mapped.bytes().empty()) throw InputError("{}: the file is empty", file.string());
-  const auto directory = read_zip_directory(mapped.bytes());
+  const std::vector<ZipMember> members = read_zip_directory(mapped.bytes());
+  // libarchive stays the judge of what the file holds. A name that occurs twice is left to it alone.
+  std::map<Bytes, const ZipMember*> directory;
+  for (const ZipMember& member : members) {
+    const auto [place, is_new] =
+        directory.emplace(Bytes(member.name).substr(member.name.starts_with("./") ? 2 : 0), &member);
+    if (!is_new) place->second = nullptr;
+  }
   Progress progress("reading " + file.filename().string(), mapped.bytes().size(), Progress::Unit::bytes);
   FileTree tree;
   try {
     for_each_package_entry(
         file,
         [&](PackageEntry& entry) {
-          const auto member = directory.find(entry.name);
-          const bool listed = member != directory.end() && member->second.bytes == entry.bytes;
-          add_entry(entry, listed ? &member->second : nullptr, tree);
+          const auto found = directory.find(entry.name);
+          const ZipMember* const member = found == directory.end() ? nullptr : found->second;
+          add_entry(entry, member != nullptr && member->bytes == entry.bytes ? member : nullptr, tree);
         },
         [&](uint64_t done) { progress.set(done); });
   } catch (const InputError& error) {
@@ -214,11 +226,11 @@ void TreeReader::add_entry(PackageEntry& entry, const ZipMember* zipped, FileTre
 
 void TreeReader::read_entry(PackageEntry& entry, const std::string& name, const ZipMember* zipped,
                             FileContent& content) {
-  const bool deflated = zipped != nullptr && zipped->deflated;
+  const bool deflated = zipped != nullptr && zipped->method == ZipMethod::deflated;
   // libarchive would inflate this much to give its first bytes.
   constexpr uint64_t first_block_bytes = 256 << 10;
   const bool small = deflated && entry.bytes <= first_block_bytes;
-  std::string held(small ? inflater_.inflate(*zipped, name) : Bytes());
+  std::string held(small ? inflater_.inflate(*zipped) : Bytes());
   if (small) entry.read_block = [] { return Bytes(); };
   const auto hold = [&](size_t bytes) {
     for (Bytes block; held.size() < bytes && !(block = entry.read_block()).empty();) held += block;
@@ -243,7 +255,7 @@ void TreeReader::read_entry(PackageEntry& entry, const std::string& name, const 
     });
   } else if (may_hold_gpu_code(held, name)) {
     check_member_size(name, entry.bytes);
-    if (deflated && !small) return read_binary(inflater_.inflate(*zipped, name), name, {}, content);
+    if (deflated && !small) return read_binary(inflater_.inflate(*zipped), name, {}, content);
     hold(most_bytes_in_memory);
     if (held.size() < most_bytes_in_memory) return read_binary(held, name, {}, content);
     const TemporaryFolder folder;
@@ -257,11 +269,11 @@ void TreeReader::read_entry(PackageEntry& entry, const std::string& name, const 
 void TreeReader::read_binary(Bytes bytes, const std::string& name, const fs::path& place,
                              FileContent& content) {
   try {
-    Inventory binary = read_inventory(bytes, name, depth_, place, weighing_);
+    Inventory binary = read_inventory(bytes, name, depth_, place);
     if (binary.linked() && is_elf(bytes) && depth_ != Depth::layout)
       content.linkage = naming_errors(name, [&] { return read_linkage(ElfFile(bytes)); });
     if (binary.imported_dlls) content.linkage = Linkage{.needed = *binary.imported_dlls};
-    if (weighing_ == Weighing::on) content.hash = std::hash<Bytes>()(bytes);
+    if (visit_) visit_(content.hash = std::hash<Bytes>()(bytes), bytes, binary);
     content.binary = std::move(binary);
   } catch (const InputError& error) {
     content.error = error.what();
@@ -287,9 +299,7 @@ void TreeReader::open_inner(FileContent& content, const std::function<FileTree()
 void TreeReader::count(uint64_t bytes) {
   if (++files_ > max_files)
     throw InputError("the input has more than the limit of {} files", format_count(max_files));
-  unpacked_bytes_ += bytes;
-  if (unpacked_bytes_ > max_total_bytes)
-    throw InputError("the input unpacks to more than the limit of {}", format_bytes(max_total_bytes));
+  check_unpacked_size(unpacked_bytes_ += bytes);
 }
 
 }  // namespace matrix::binary

@@ -13,8 +13,8 @@ namespace matrix::binary {
 
 class TreeReader {
  public:
-  TreeReader(Depth depth, Weighing weighing, std::vector<std::string>& notes)
-      : depth_(depth), weighing_(weighing), notes_(notes) {}
+  TreeReader(Depth depth, BinaryVisitor visit, std::vector<std::string>& notes)
+      : depth_(depth), visit_(std::move(visit)), notes_(notes) {}
 
   // False for a file or folder that was met before, under any name.
   bool first_visit(const std::filesystem::path& file);
@@ -38,7 +38,7 @@ class TreeReader {
   void count(uint64_t bytes);
 
   Depth depth_;
-  Weighing weighing_;
+  BinaryVisitor visit_;
   std::vector<std::string>& notes_;
   std::set<std::pair<dev_t, ino_t>> seen_;
   ZipInflater inflater_;
@@ -46,6 +46,10 @@ class TreeReader {
   uint64_t files_ = 0;
   uint64_t unpacked_bytes_ = 0;
 };
+
+// These throw InputError past the limit for one binary, and for a whole input.
+void check_member_size(const std::string& name, uint64_t bytes);
+void check_unpacked_size(uint64_t bytes);
 
 // By name: what is_package() takes, and the other kinds of zip file.
 bool is_container(const std::string& name);

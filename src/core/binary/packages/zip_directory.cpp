@@ -46,9 +46,46 @@ mz_stream_vtbl mapped_stream_functions{
       return MZ_OK;
     }};
 
+ZipMethod method_of(const mz_zip_file& entry) {
+  if ((entry.flag & MZ_ZIP_FLAG_ENCRYPTED) != 0) return ZipMethod::other;
+  if (entry.compression_method == MZ_COMPRESS_METHOD_STORE) return ZipMethod::stored;
+  return entry.compression_method == MZ_COMPRESS_METHOD_DEFLATE ? ZipMethod::deflated : ZipMethod::other;
+}
+
+void unpack_into(const ZipMember& member, char* room) {
+  bool whole = member.packed.size() == member.bytes;
+  if (member.method == ZipMethod::deflated) {
+    const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> inflater(
+        libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+    if (!inflater) throw std::bad_alloc();
+    whole = libdeflate_deflate_decompress(inflater.get(), member.packed.data(), member.packed.size(), room,
+                                          member.bytes, nullptr) == LIBDEFLATE_SUCCESS;
+  } else if (whole) {
+    member.packed.copy(room, member.bytes);
+  }
+  if (!whole || libdeflate_crc32(0, room, member.bytes) != member.crc)
+    throw InputError("cannot be unpacked: {} is damaged", member.name);
+}
+
+std::span<char> map_room(size_t bytes, int flags, int file) {
+  void* const address = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, flags, file, 0);
+  if (address == MAP_FAILED) throw std::bad_alloc();
+  ::madvise(address, bytes, MADV_HUGEPAGE);
+  return {static_cast<char*>(address), bytes};
+}
+
+std::span<char> map_new_file(const fs::path& path, size_t bytes) {
+  const FileDescriptor file(path, O_RDWR | O_CREAT | O_EXCL, 0600);
+  // Without this, a full disk would show as SIGBUS.
+  if (::posix_fallocate(file.get(), 0, static_cast<off_t>(bytes)) != 0)
+    throw EnvironmentError("no room for {} in {}", format_bytes(bytes),
+                           path.parent_path().parent_path().string());
+  return map_room(bytes, MAP_SHARED, file.get());
+}
+
 }  // namespace
 
-std::map<std::string, ZipMember> read_zip_directory(Bytes file) {
+std::vector<ZipMember> read_zip_directory(Bytes file) {
   MappedStream stream{{&mapped_stream_functions}, file};
   const auto close = [](void* zip) {
     mz_zip_close(zip);
@@ -56,26 +93,39 @@ std::map<std::string, ZipMember> read_zip_directory(Bytes file) {
   };
   const std::unique_ptr<void, decltype(close)> zip(mz_zip_create());
   if (!file.starts_with("PK") || mz_zip_open(zip.get(), &stream, MZ_OPEN_MODE_READ) != MZ_OK) return {};
-  std::map<std::string, ZipMember> members;
-  std::vector<std::string> repeated;
+  std::vector<ZipMember> members;
   int32_t status = mz_zip_goto_first_entry(zip.get());
   for (mz_zip_file* entry = nullptr; status == MZ_OK; status = mz_zip_goto_next_entry(zip.get())) {
     mz_zip_entry_get_info(zip.get(), &entry);
-    const Bytes name = entry->filename;
-    ZipMember member{.bytes = static_cast<uint64_t>(entry->uncompressed_size),
-                     .crc = entry->crc,
-                     .deflated = entry->compression_method == MZ_COMPRESS_METHOD_DEFLATE &&
-                                 (entry->flag & MZ_ZIP_FLAG_ENCRYPTED) == 0};
+    ZipMember& member =
+        members.emplace_back(ZipMember{.name = entry->filename,
+                                       .bytes = static_cast<uint64_t>(entry->uncompressed_size),
+                                       .crc = entry->crc,
+                                       .method = method_of(*entry),
+                                       .date = entry->modified_date,
+                                       .made_by = entry->version_madeby,
+                                       .attributes = entry->external_fa,
+                                       .streamed = (entry->flag & MZ_ZIP_FLAG_DATA_DESCRIPTOR) != 0});
     // Opening a member leaves the stream at its packed bytes.
     if (mz_zip_entry_read_open(zip.get(), 1, nullptr) != MZ_OK) return {};
     member.packed = file.substr(stream.position, entry->compressed_size);
     mz_zip_entry_close(zip.get());
-    const std::string plain(name.substr(name.starts_with("./") ? 2 : 0));
-    if (!members.emplace(plain, member).second) repeated.push_back(plain);
   }
   if (status != MZ_END_OF_LIST) return {};
-  for (const std::string& name : repeated) members.erase(name);
   return members;
+}
+
+std::string unpacked_text(const ZipMember& member) {
+  std::string text(member.bytes, '\0');
+  unpack_into(member, text.data());
+  return text;
+}
+
+void unpack_to_file(const ZipMember& member, const fs::path& file) {
+  if (member.bytes == 0) return write_file(file, "");
+  const auto unmap = [&](char* room) { ::munmap(room, member.bytes); };
+  const std::unique_ptr<char, decltype(unmap)> room(map_new_file(file, member.bytes).data(), unmap);
+  unpack_into(member, room.get());
 }
 
 void ZipInflater::release() {
@@ -88,34 +138,13 @@ void ZipInflater::reserve(size_t bytes) {
   constexpr size_t most_in_memory = 256'000'000;
   if (bytes <= room_.size()) return;
   release();
-  bytes = std::max(bytes, most_in_memory);
-  void* address = nullptr;
-  if (bytes == most_in_memory) {
-    address = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  } else {
-    const TemporaryFolder folder;
-    const FileDescriptor file(folder / "binary", O_RDWR | O_CREAT | O_EXCL, 0600);
-    // Without this, a full disk would show as SIGBUS.
-    if (::posix_fallocate(file.get(), 0, static_cast<off_t>(bytes)) != 0)
-      throw EnvironmentError("no room for {} in {}", format_bytes(bytes), fs::temp_directory_path().string());
-    address = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
-  }
-  if (address == MAP_FAILED) throw std::bad_alloc();
-  ::madvise(address, bytes, MADV_HUGEPAGE);
-  room_ = {static_cast<char*>(address), bytes};
+  room_ = bytes <= most_in_memory ? map_room(most_in_memory, MAP_PRIVATE | MAP_ANONYMOUS, -1)
+                                  : map_new_file(TemporaryFolder() / "binary", bytes);
 }
 
-Bytes ZipInflater::inflate(const ZipMember& member, const std::string& name) {
+Bytes ZipInflater::inflate(const ZipMember& member) {
   reserve(member.bytes);
-  const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> inflater(
-      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
-  if (!inflater) throw std::bad_alloc();
-  const auto unpack = [&] {
-    if (libdeflate_deflate_decompress(inflater.get(), member.packed.data(), member.packed.size(),
-                                      room_.data(), member.bytes, nullptr) != LIBDEFLATE_SUCCESS ||
-        libdeflate_crc32(0, room_.data(), member.bytes) != member.crc)
-      throw InputError("cannot be unpacked: {} is damaged", name);
-  };
+  const auto unpack = [&] { unpack_into(member, room_.data()); };
   // Inflating takes one core, so another gets the pages ready. Linux before 5.14 refuses, which does no harm.
   constexpr size_t step = 4 << 20;
   const auto prepare = [&] {

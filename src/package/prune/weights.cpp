@@ -1,0 +1,150 @@
+#include "package/prune/weights.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+#include "core/formats/deflate.hpp"
+#include "core/system/parallel.hpp"
+#include "package/prune/repack.hpp"
+
+namespace matrix::prune {
+namespace {
+
+constexpr uint64_t window_bytes = 256 << 10;
+// Sampling stops at these standard errors, as shares of the result. They are those of random samples, and
+// evenly spread ones do several times better.
+constexpr double usual_error = 0.01;
+constexpr double zstd_error = 0.02;
+constexpr double rough_error = 0.03;
+
+// The sum of value(index) over parts of these sizes, or an estimate of it. Parts are drawn in proportion to
+// their size, at points that spread evenly however many there are.
+double sum_by_sampling(const std::vector<uint64_t>& sizes, const std::function<double(size_t)>& value,
+                       double allowed_error = usual_error) {
+  constexpr size_t batch = 32;
+  std::vector<double> ends;
+  for (const uint64_t size : sizes)
+    ends.push_back((ends.empty() ? 0 : ends.back()) + static_cast<double>(size));
+  std::map<size_t, double> known;
+  const auto measure = [&](std::vector<size_t> parts) {
+    std::erase_if(parts, [&](size_t part) { return !known.emplace(part, 0).second; });
+    parallel_for(parts.size(), [&](size_t index) { known.at(parts[index]) = value(parts[index]); });
+  };
+  double sum = 0;
+  double squares = 0;
+  for (size_t drawn = 0; drawn + batch < sizes.size() / 2;) {
+    std::vector<size_t> parts;
+    while (parts.size() < batch) {
+      const double point = std::fmod(0.5 + static_cast<double>(drawn++) * std::numbers::phi, 1) * ends.back();
+      parts.push_back(std::ranges::upper_bound(ends, point) - ends.begin());
+    }
+    measure(parts);
+    for (const size_t part : parts) {
+      const double share = known[part] / static_cast<double>(sizes[part]);
+      sum += share;
+      squares += share * share;
+    }
+    const auto count = static_cast<double>(drawn);
+    const double mean = sum / count;
+    if (drawn > batch && squares / count - mean * mean <= std::pow(allowed_error * mean, 2) * count)
+      return mean * ends.back();
+  }
+  std::vector<size_t> all(sizes.size());
+  std::iota(all.begin(), all.end(), 0);
+  measure(all);
+  double total = 0;
+  for (const auto& [part, each] : known) total += each;
+  return total;
+}
+
+double deflated_size(Bytes block, Bytes before = {}) {
+  constexpr size_t reach = 32 << 10;
+  before.remove_prefix(before.size() - std::min(before.size(), reach));
+  const size_t known = before.empty() ? 0 : deflated(before).size();
+  return static_cast<double>(deflated(std::string(before).append(block)).size()) - static_cast<double>(known);
+}
+
+}  // namespace
+
+Scales::Scales(Bytes file) : file_(file) {}
+
+double Scales::deflated_window(size_t index) {
+  std::unique_lock lock(mutex_);
+  if (const auto known = windows_.find(index); known != windows_.end()) return known->second;
+  lock.unlock();
+  const double size =
+      deflated_size(file_.substr(index * window_bytes, window_bytes), file_.substr(0, index * window_bytes));
+  lock.lock();
+  return windows_[index] = size;
+}
+
+std::pair<double, bool> Scales::whole() {
+  constexpr uint64_t largest_exact = 128 << 20;
+  const bool exact = file_.size() <= largest_exact;
+  const uint64_t step = exact ? deflate_block_bytes : window_bytes;
+  std::vector<uint64_t> sizes;
+  for (uint64_t at = 0; at < file_.size(); at += step) sizes.push_back(std::min(step, file_.size() - at));
+  const auto part = [&](size_t index) {
+    return exact ? deflated_size(file_.substr(index * step, step)) : deflated_window(index);
+  };
+  return {sum_by_sampling(sizes, part, exact ? 0 : rough_error), exact};
+}
+
+double Scales::saved_without(const std::vector<Range>& ranges) {
+  std::vector<size_t> windows;
+  std::vector<uint64_t> sizes;
+  for (Range range : ranges) {
+    while (range.size() > 0) {
+      const size_t window = range.begin / window_bytes;
+      const uint64_t end = std::min(range.end, (window + 1) * window_bytes);
+      if (windows.empty() || windows.back() != window) {
+        windows.push_back(window);
+        sizes.push_back(0);
+      }
+      sizes.back() += end - std::exchange(range.begin, end);
+    }
+  }
+  const auto remains_of = [&](Range part) {
+    std::string kept;
+    for (auto cut = std::ranges::upper_bound(ranges, part.begin, {}, &Range::end);
+         cut != ranges.end() && cut->begin < part.end; ++cut) {
+      kept += file_.substr(part.begin, Range{part.begin, cut->begin}.size());
+      part.begin = std::min(cut->end, part.end);
+    }
+    return kept.append(file_.substr(part.begin, part.size()));
+  };
+  return sum_by_sampling(sizes, [&](size_t index) {
+    const uint64_t start = windows[index] * window_bytes;
+    const std::string kept = remains_of({start, std::min(start + window_bytes, file_.size())});
+    const std::string before = remains_of({start - std::min(start, window_bytes), start});
+    return deflated_window(windows[index]) - (kept.empty() ? 0 : deflated_size(kept, before));
+  });
+}
+
+std::pair<double, double> Scales::saved_by_zstd(
+    const std::vector<const binary::FatbinEntry*>& entries) const {
+  std::vector<uint64_t> sizes;
+  for (const binary::FatbinEntry* entry : entries) sizes.push_back(entry->stored.size());
+  std::vector<std::optional<std::string>> packed(entries.size());
+  const auto repacked = [&](size_t index) {
+    binary::EntryUnpacker unpacker;
+    if (!packed[index]) packed[index] = repack(*entries[index], unpacker);
+    return packed[index]->empty() ? entries[index]->stored : Bytes(*packed[index]);
+  };
+  const auto in_wheel = sum_by_sampling(
+      sizes,
+      [&](size_t index) {
+        const Bytes stored = entries[index]->stored;
+        const Bytes before(file_.data(), stored.data());
+        return deflated_size(stored, before) - deflated_size(repacked(index), before);
+      },
+      zstd_error);
+  const auto stored = sum_by_sampling(
+      sizes, [&](size_t index) { return static_cast<double>(sizes[index] - repacked(index).size()); },
+      rough_error);
+  return {stored, in_wheel};
+}
+
+}  // namespace matrix::prune
