@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Times `matrix prune` beside copying a library, or beside `unzip` and `zip` of a wheel.
+"""Times `prune` of a library beside copying it; or `prune`, `split` and `inspect` of a wheel beside `unzip -t`.
 
-The targets: at most three times the copy, less than unzip plus zip, and under 500 MB of private memory.
-The figures are in docs/benchmarks.md.
+For a large wheel, `prune` should take at most 1.5 times as long as `unzip -t` and `split` 5 times, `--savings`
+at most 3 times as long as plain `inspect`, and each under 500 MB of private memory.
 """
 
 import argparse
@@ -19,16 +19,17 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--matrix", default=str(Path(__file__).resolve().parents[1] / "build/bin/matrix"))
     arguments = parser.parse_args()
-    file = str(arguments.file.resolve())
+    file, matrix = str(arguments.file.resolve()), [arguments.matrix, "--quiet"]
     with tempfile.TemporaryDirectory() as folder:
-        repack = 'cd "$1" && rm -rf files files.zip && unzip -q "$0" -d files && zip -qr files.zip files'
-        plain = (
-            {"unzip + zip": ["sh", "-c", repack, file, folder]}
-            if file.endswith(".whl")
-            else {"cp": ["cp", "--reflink=never", "--remove-destination", file, f"{folder}/copy"]}
-        )
-        prune = [arguments.matrix, "prune", file, "--gpu", arguments.gpu, "--out", f"{folder}/pruned/"]
-        compare(plain | {"matrix prune": prune}, arguments.runs)
+        prune = {"prune": [*matrix, "prune", file, "--gpu", arguments.gpu, "--out", f"{folder}/pruned/"]}
+        if not file.endswith(".whl"):
+            copy = ["cp", "--reflink=never", "--remove-destination", file, f"{folder}/copy"]
+            compare({"cp": copy} | prune, arguments.runs)
+            return
+        split = {"split": [*matrix, "split", file, "--out", f"{folder}/split"]}
+        compare({"unzip -t": ["unzip", "-tq", file]} | prune | split, arguments.runs)
+        inspect = [*matrix, "inspect", file]
+        compare({"inspect": inspect, "inspect --savings": [*inspect, "--savings"]}, arguments.runs)
 
 
 if __name__ == "__main__":

@@ -29,6 +29,15 @@ def main(environment: Path, built: Path, prefix: Path) -> None:
         strip = tools / "x86_64-conda-linux-gnu-strip"
         subprocess.run([strip, "--strip-unneeded", "-o", folder / name, path], check=True)
         search_in("$ORIGIN", folder / name)
+        # conda-forge's SQLiteCpp asks for SQLite by its full path.
+        for needed in subprocess.check_output(
+            [tools / "patchelf", "--print-needed", path], text=True
+        ).splitlines():
+            if "/" in needed:
+                plain = next(each for each, real in libraries.items() if real == Path(needed).resolve())
+                subprocess.run(
+                    [tools / "patchelf", "--replace-needed", needed, plain, folder / name], check=True
+                )
     search_in("$ORIGIN/../lib/matrix", prefix / "bin/matrix")
     copy_licences(environment, set(libraries.values()), prefix)
 

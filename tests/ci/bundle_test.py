@@ -24,7 +24,7 @@ def test_a_bundle_runs_alone_after_losing_its_permissions(project: Project) -> N
     libraries = subprocess.run(
         ["ldd", moved / "bin/matrix"], capture_output=True, text=True, check=True
     ).stdout
-    places = [line.split(" => ")[1] for line in libraries.splitlines() if " => " in line]
+    places = [line.split(" => ")[-1].strip() for line in libraries.splitlines() if "/" in line]
     assert [place for place in places if not place.startswith((str(moved), "/lib", "/usr/lib"))] == []
 
     project.run("bench moved --out timed", program=moved / "bin/matrix")

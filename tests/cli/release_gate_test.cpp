@@ -136,7 +136,7 @@ TEST_F(ReleaseGate, WhatWasNotReadNeverPasses) {
   told({"diff", folder / "tree", folder / "tree"}, 1);
 }
 
-TEST_F(ReleaseGate, ASavingIsWhatTheCutTakesOffTheWheel) {
+TEST_F(ReleaseGate, SavingsRankTemplatesAndCopiesAndListNoCutThatCannotBeMade) {
   const auto image = [](int sm, const std::string& data) {
     MadeElf cubin = cubin_of({"_Z4blurIfEvv"});
     cubin.sections.push_back({".nv.constant", data});
@@ -145,18 +145,17 @@ TEST_F(ReleaseGate, ASavingIsWhatTheCutTakesOffTheWheel) {
   const std::string kept = image(80, std::string(400'000, 'c')) + image(80, "");
   const std::string whole = wheel_with("a", kept + image(70, noise(200'000) + std::string(300'000, 'c')));
   const Json savings = told({"inspect", whole, "--savings"}, 0)["savings"];
-  EXPECT_EQ(savings["cuts"][0]["of"][0], "sm_70");
-  EXPECT_NEAR(savings["cuts"][0]["upload_bytes"].get<double>(),
-              static_cast<double>(fs::file_size(whole) - fs::file_size(wheel_with("b", kept))), 2000);
+  // A made-up library has no segments, so it cannot be pruned.
+  EXPECT_EQ(savings["cuts"].size(), 0);
+  EXPECT_GT(savings["uncut_code_bytes"], 900'000);
   EXPECT_EQ(savings["by_template"][0]["name"], "blur");
   EXPECT_EQ(savings["by_template"][0]["repeated_bytes"], image(80, "").size());
 
   const MadeElf debug{.sections = {{".debug_info", noise(9000)}}};
   const Json cuts =
       told({"inspect", wheel("c", {{"a.so", debug}, {"b.so", debug}}), "--savings"}, 0)["savings"]["cuts"];
-  EXPECT_EQ(cuts[0]["cut"], "debug");
-  EXPECT_EQ(cuts[0]["bytes"], 18'000);
-  EXPECT_EQ(cuts[1]["bytes"], debug.bytes().size());
+  EXPECT_EQ(cuts.at(0)["flags"], Json({"--leave-out", "b.so"}));
+  EXPECT_EQ(cuts.at(0)["bytes"], debug.bytes().size());
 }
 
 TEST_F(ReleaseGate, APageHasATreemapAndKeepsNamesAsText) {

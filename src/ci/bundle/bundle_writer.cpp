@@ -2,11 +2,13 @@
 
 #include <link.h>
 
+#include "core/binary/host/elf.hpp"
 #include "core/formats/json.hpp"
 #include "core/system/assets.hpp"
 #include "core/system/files.hpp"
 #include "core/system/hash.hpp"
 #include "core/system/interrupt.hpp"
+#include "core/system/mapped_file.hpp"
 #include "core/system/parallel.hpp"
 #include "core/system/progress.hpp"
 
@@ -52,10 +54,30 @@ std::vector<fs::path> own_libraries() {
   return loaded;
 }
 
+// conda-forge's SQLiteCpp asks for SQLite by its full path, which another machine lacks.
+void ask_by_name(const fs::path& copy, const std::vector<fs::path>& libraries) {
+  const MappedFile original(copy);
+  std::string mended;
+  for (const std::string_view needed : binary::ElfFile(original.bytes()).dynamic_strings(DT_NEEDED)) {
+    for (const fs::path& library : libraries) {
+      if (std::error_code absent; !needed.starts_with('/') || !fs::equivalent(needed, library, absent))
+        continue;
+      if (mended.empty()) mended = original.bytes();
+      const std::string name = library.filename().string() + '\0';
+      mended.replace(needed.data() - original.bytes().data(), name.size(), name);
+    }
+  }
+  if (!mended.empty()) write_file(copy, mended);
+}
+
 // In the layout of scripts/pack; matrix looks for its libraries in ../lib/matrix.
 void copy_program(const fs::path& folder) {
   copy_to("/proc/self/exe", folder / "bin/matrix");
-  for (const auto& library : own_libraries()) copy_to(library, folder / "lib/matrix" / library.filename());
+  const std::vector<fs::path> libraries = own_libraries();
+  for (const fs::path& library : libraries) {
+    copy_to(library, folder / "lib/matrix" / library.filename());
+    ask_by_name(folder / "lib/matrix" / library.filename(), libraries);
+  }
   const fs::path assets = asset(".");
   for (const auto& name : names_below(assets)) copy_to(assets / name, folder / "share/matrix" / name);
 }

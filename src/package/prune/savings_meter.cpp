@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include <spdlog/spdlog.h>
+
 #include "package/prune/ownership.hpp"
 #include "package/prune/weights.hpp"
 
@@ -76,9 +78,13 @@ uint64_t whole_number(double bytes) {
 binary::BinaryVisitor SavingsMeter::visitor() {
   return [this](uint64_t hash, Bytes bytes, const binary::Inventory& inventory) {
     if (files_.contains(hash)) return;
-    // Without a plan for it, a copy of the file can still be left out.
-    files_[hash] =
-        is_linked_elf(bytes) ? weigh(bytes, inventory) : Weighed{.deflated = Scales(bytes).whole().first};
+    try {
+      if (is_linked_elf(bytes)) files_[hash] = weigh(bytes, inventory);
+    } catch (const InputError& error) {
+      spdlog::debug("{} cannot be pruned: {}", inventory.name, error.what());
+    }
+    // A copy of a file that cannot be pruned can still be left out.
+    if (!files_.contains(hash)) files_[hash] = {.deflated = Scales(bytes).whole().first};
   };
 }
 

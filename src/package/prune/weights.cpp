@@ -12,12 +12,12 @@
 namespace matrix::prune {
 namespace {
 
-constexpr uint64_t window_bytes = 256 << 10;
+constexpr uint64_t window_bytes = 128 << 10;
 // Sampling stops at these standard errors, as shares of the result. They are those of random samples, and
 // evenly spread ones do several times better.
 constexpr double usual_error = 0.01;
 constexpr double zstd_error = 0.02;
-constexpr double rough_error = 0.03;
+constexpr double rough_error = 0.06;
 
 // The sum of value(index) over parts of these sizes, or an estimate of it. Parts are drawn in proportion to
 // their size, at points that spread evenly however many there are.
