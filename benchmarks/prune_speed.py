@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Times `prune` of a library beside copying it; or `prune`, `split` and `inspect` of a wheel beside `unzip -t`.
+"""Times `prune` of a library beside copying it, or a wheel's commands beside `unzip -t`.
 
-For a large wheel, `prune` should take at most 1.5 times as long as `unzip -t` and `split` 5 times, `--savings`
-at most 3 times as long as plain `inspect`, and each under 500 MB of private memory.
+For a large wheel, `prune` should take at most 1.5 times as long as `unzip -t` and `split` 5 times,
+`--savings` at most 3 times as long as plain `inspect`, and each under 500 MB of private memory.
 """
 
 import argparse

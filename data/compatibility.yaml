@@ -21,4 +21,6 @@
 - {sm: ">=100", cuda: "<12.8", rule: nvcc has sm_100 and sm_120 from CUDA 12.8 on}
 - {sm: "103", cuda: "<12.9", rule: nvcc has sm_103 from CUDA 12.9 on}
 - {sm: "121", cuda: "<12.9", rule: nvcc has sm_121 from CUDA 12.9 on}
+- {sm: "107", cuda: "<13.4", rule: nvcc has sm_107 from CUDA 13.4 on}
+- {sm: "101", cuda: ">=13", rule: CUDA 13 calls it sm_110}
 - {sm: "110", cuda: "<13", rule: nvcc has sm_110 from CUDA 13 on}

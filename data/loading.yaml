@@ -27,3 +27,42 @@ compilers: [libnvrtc, libnvJitLink]
 makes_kernels:
   libcublasLt: [nvjet_*]
   libcudnn_engines_runtime_compiled: [cudnn_generated_*]
+# NVIDIA's wheels. `cuda` maps a library's own major version to the versions of CUDA that have it. For CUDA 11 and 12, a
+# wheel's name ends in -cu11 or -cu12; for later ones only with `suffix`. pip installs those that it `brings` with it.
+wheels:
+  nvidia-cuda-runtime: {libraries: [libcudart], extra: cudart, cuda: {11: 11, 12: 12, 13: 13}}
+  nvidia-cublas: {libraries: [libcublas, libcublasLt, libnvblas], cuda: {11: 11, 12: 12, 13: 13}}
+  nvidia-cuda-nvrtc: {libraries: [libnvrtc, libnvrtc-builtins], extra: nvrtc, cuda: {11: 11, 12: 12, 13: 13}}
+  nvidia-cuda-cupti: {libraries: [libcupti, libnvperf*], extra: cupti, cuda: {11: 11, 12: 12, 13: 13}}
+  nvidia-nvjitlink: {libraries: [libnvJitLink], cuda: {12: 12, 13: 13}}
+  nvidia-nvfatbin: {libraries: [libnvfatbin], cuda: {12: 12, 13: 13}}
+  nvidia-nvvm: {libraries: [libnvvm]}
+  nvidia-cufft: {libraries: [libcufft, libcufftw], cuda: {10: 11, 11: 12, 12: 13}, brings: [nvidia-nvjitlink]}
+  nvidia-curand: {libraries: [libcurand]}
+  nvidia-cusparse: {libraries: [libcusparse], cuda: {11: 11, 12: [12, 13]}, brings: [nvidia-nvjitlink]}
+  nvidia-cusolver:
+    {libraries: [libcusolver, libcusolverMg], cuda: {11: [11, 12], 12: 13}, brings: [nvidia-cublas, nvidia-cusparse, nvidia-nvjitlink]}
+  nvidia-npp: {libraries: [libnpp*], cuda: {11: 11, 12: 12, 13: 13}, optional: true}
+  nvidia-nvjpeg: {libraries: [libnvjpeg], cuda: {11: 11, 12: 12, 13: 13}, optional: true}
+  nvidia-nvtx: {libraries: [libnvToolsExt, libnvtx3interop], optional: true}
+  nvidia-cufile: {libraries: [libcufile*], optional: true}
+  nvidia-cudnn: {libraries: [libcudnn*], suffix: true, brings: [nvidia-cublas, nvidia-cuda-nvrtc], optional: true}
+  nvidia-nccl: {libraries: [libnccl], suffix: true, optional: true}
+  nvidia-cusparselt: {libraries: [libcusparseLt], suffix: true, optional: true}
+  nvidia-nvshmem: {libraries: [libnvshmem*], suffix: true, optional: true}
+  nvidia-cudss: {libraries: [libcudss*], suffix: true, optional: true}
+  cutensor: {libraries: [libcutensor*], suffix: true, optional: true, apart: true}
+  tensorrt: {libraries: [libnvinfer*, libnvonnxparser*], suffix: true, optional: true, apart: true}
+# A module that is named after an `optional` library is only its binding. These packages depend on every wheel that is not `apart`.
+frameworks: [torch, paddlepaddle-gpu]
+# The newest versions of the C++ library that each manylinux tag allows, by the tag's glibc. From auditwheel's policies.
+manylinux:
+  "2.5": {GLIBCXX: 3.4.8, CXXABI: 1.3.1}
+  "2.12": {GLIBCXX: 3.4.13, CXXABI: 1.3.3}
+  "2.17": {GLIBCXX: 3.4.19, CXXABI: 1.3.7}
+  "2.24": {GLIBCXX: 3.4.22, CXXABI: 1.3.10}
+  "2.27": {GLIBCXX: 3.4.24, CXXABI: 1.3.11}
+  "2.31": {GLIBCXX: 3.4.28, CXXABI: 1.3.12}
+  "2.34": {GLIBCXX: 3.4.29, CXXABI: 1.3.13}
+  "2.35": {GLIBCXX: 3.4.30, CXXABI: 1.3.13}
+  "2.39": {GLIBCXX: 3.4.33, CXXABI: 1.3.15}

@@ -26,6 +26,23 @@ fs::path download_wheel(const std::string& requirement, const fs::path& folder) 
   return files[0];
 }
 
+// pip's flags for the Python and the platform of this wheel. pip takes only the very tags that it is given.
+std::vector<std::string> flags_for_tags(const std::string& wheel) {
+  static const RE2 for_one_python(R"(-cp3(\d+)-cp3)");
+  static const RE2 platform(R"(-[^-]*(x86_64|aarch64|win_amd64)[^-]*(?:-[^-]+)?\.whl$)");
+  std::vector<std::string> flags;
+  if (std::string minor; RE2::PartialMatch(wheel, for_one_python, &minor))
+    flags = {"--python-version", "3." + minor};
+  std::string processor;
+  if (!RE2::PartialMatch(wheel, platform, &processor)) return flags;
+  const bool windows = processor == "win_amd64";
+  constexpr int newest_glibc = 45;
+  for (int minor = newest_glibc; minor >= 5 && !windows; --minor)
+    flags.push_back(fmt::format("--platform=manylinux_2_{}_{}", minor, processor));
+  flags.push_back("--platform=" + (windows ? processor : "manylinux2014_" + processor));
+  return flags;
+}
+
 fs::path save_image(const std::string& name, const fs::path& file) {
   const provision::Engine engine = provision::find_engine();
   const auto id = engine.image_id(name);
@@ -78,6 +95,42 @@ binary::Package read_package_arguments(const std::vector<std::string>& typed, bi
     }
   }
   return package;
+}
+
+binary::Package read_dependencies(const binary::Package& package) {
+  if (package.wheels.empty())
+    throw InputError("--with-dependencies takes a wheel, and {} is none", package.name);
+  const std::string& wheel = package.wheels.begin()->second;
+  const TemporaryFolder folder;
+  Command command{
+      {"python3", "-m", "pip", "download", "--quiet", "--only-binary", ":all:", "--dest", folder.path()}};
+  std::ranges::copy(flags_for_tags(wheel), std::back_inserter(command.arguments));
+  command.arguments.emplace_back("--");
+  const auto absent = package::dependencies_of(package.installed, "", contains(wheel, "win_"),
+                                               contains(wheel, "aarch64") ? "aarch64" : "x86-64")
+                          .absent;
+  if (absent.empty()) return {};
+  for (const binary::Requirement& each : absent) {
+    const std::string extras = each.extras.empty() ? "" : "[" + joined(each.extras, ",") + "]";
+    // pip judges what a marker says of Python's version.
+    const bool by_python = contains(each.marker, "python_") && each.marker_extras().empty();
+    command.arguments.push_back(each.name + extras + each.versions + (by_python ? ";" + each.marker : ""));
+  }
+  spdlog::info("downloading the dependencies of {} with pip", package.name);
+  if (const ProcessResult result = run_process(command); !result.ok())
+    throw EnvironmentError("pip cannot download the dependencies of {}:\n{}", package.name,
+                           last_lines(result.errors, 3));
+  std::vector<std::string> files;
+  for (const fs::path& file : list_folder(folder.path())) {
+    const std::string name = file.filename();
+    if (!package.installed.present.contains(binary::distribution_name(name.substr(0, name.find('-')))))
+      files.push_back(file);
+  }
+  binary::Package dependencies =
+      binary::read_package("its dependencies", {files.begin(), files.end()}, binary::Depth::survey);
+  for (binary::Inventory& binary : dependencies.binaries)
+    binary.name = replace_all(binary.name, (folder / "").string(), "");
+  return dependencies;
 }
 
 void PackageFlags::declare(Subcommand& command, const std::string& gpu_help) {

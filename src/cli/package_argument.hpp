@@ -15,6 +15,9 @@ binary::Package read_package_arguments(const std::vector<std::string>& typed,
                                        binary::Depth depth = binary::Depth::kernels,
                                        const binary::BinaryVisitor& visit = {});
 
+// What pip would install beside the package's wheels, for the same Python and platform.
+binary::Package read_dependencies(const binary::Package& package);
+
 struct PackageFlags {
   check::Limits typed_limits;
   std::optional<std::filesystem::path> config;

@@ -226,7 +226,8 @@ ObjectInventory describe(const Layout& layout, std::string member) {
                                .error = entry.error,
                                .compression = entry.compression,
                                .bare = entry.fatbin == nullptr,
-                               .fatbin = static_cast<uint64_t>(start - layout.bytes.data())});
+                               .fatbin = static_cast<uint64_t>(start - layout.bytes.data()),
+                               .concatenated = entry.part.has_value()});
     }
   }
   return object;

@@ -35,6 +35,8 @@ struct CodeImage {
   uint64_t fatbin = 0;
   // Of the PTX ISA, or of the CUDA that made the cubin: 118 for 11.8. 0 if it is not known.
   int version = 0;
+  // Whether nvcc --concat packed it together with others.
+  bool concatenated = false;
 
   std::string sm_name() const { return arch.sm > 0 ? arch.name() : "unknown"; }
 };

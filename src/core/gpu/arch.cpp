@@ -29,17 +29,35 @@ std::string model_key(std::string_view name) {
   return key;
 }
 
+bool is_tegra(Arch arch) {
+  return std::ranges::count(std::array{32, 53, 62, 72, 87, 88, 101, 110}, arch.sm) > 0;
+}
+
+// CUDA 13 renamed Thor from sm_101 to sm_110.
+int newer_number(Arch arch) {
+  return arch.sm == 101 ? 110 : arch.sm;
+}
+
 struct GpuModel {
   std::string name;
   Arch arch;
+  bool arm_only = false;
 };
+
+const YamlNode& gpu_table() {
+  static const YamlNode table = read_yaml(asset("data/gpus.yaml"));
+  return table;
+}
 
 const std::vector<GpuModel>& gpu_models() {
   static const std::vector<GpuModel> models = [] {
     std::vector<GpuModel> all;
-    const YamlNode table = read_yaml(asset("data/gpus.yaml"));
-    for (const auto& [arch, names] : table.fields()) {
-      for (const auto& name : names.texts()) all.push_back({name, parse_arch_number(arch.text()).value()});
+    const YamlNode table = gpu_table().at("models");
+    const std::vector<std::string> arm_only = gpu_table().at("arm_only").texts();
+    for (const auto& [key, names] : table.fields()) {
+      const Arch arch = parse_arch_number(key.text()).value();
+      for (const auto& name : names.texts())
+        all.push_back({name, arch, is_tegra(arch) || std::ranges::count(arm_only, name) > 0});
     }
     return all;
   }();
@@ -63,7 +81,10 @@ const GpuModel* find_model(std::string_view text) {
     const bool quadro = !key.starts_with("rtx") && known == "quadro" + key;
     if (known == key || known == "rtx" + key || known == "gtx" + key || quadro) return &model;
   }
-  return nullptr;
+  // nvidia-smi's name for a data-centre GPU starts with its model, and what follows tells only the board.
+  static const RE2 with_board(R"((?i)\s*(?:nvidia|tesla) +([a-z]{1,2}\d{2,3}[a-z]?)[ -].*)");
+  std::string model;
+  return RE2::FullMatch(text, with_board, &model) ? find_model(model) : nullptr;
 }
 
 // By architecture.
@@ -82,6 +103,16 @@ std::optional<Arch> find_arch(std::string_view text) {
   return model != nullptr ? std::optional(model->arch) : std::nullopt;
 }
 
+// "Ampere+PTX" gives sm_80 and sm_86+PTX.
+std::vector<std::string> chips_of_generation(std::string_view text) {
+  const std::string word = lower(trim(text));
+  const size_t end = word.ends_with("+ptx") ? word.rfind('+') : word.size();
+  const auto found = gpu_table().at("generations").find(word.substr(0, end));
+  std::vector<std::string> chips = found ? found->texts() : std::vector<std::string>();
+  if (found && end < word.size()) chips.back() += "+PTX";
+  return chips;
+}
+
 // The nearest spelling of a model is mostly another generation, so only a number that one architecture has to
 // itself gives a hint.
 std::string model_hint(std::string_view text) {
@@ -96,10 +127,6 @@ std::string model_hint(std::string_view text) {
   }
   if (number.size() == 4 && alike.size() == 1) return fmt::format("did you mean '{}'?", alike[0].name);
   return "`nvidia-smi --query-gpu=compute_cap --format=csv` gives a GPU's architecture";
-}
-
-bool is_tegra(Arch arch) {
-  return std::ranges::count(std::array{32, 53, 62, 72, 87, 101, 110}, arch.sm) > 0;
 }
 
 CodeTarget parse_target(const std::string& typed) {
@@ -144,14 +171,22 @@ std::vector<std::string> split_gpu_list(std::string_view text) {
   std::vector<std::string> names;
   for (const auto& piece : split(replace_all(replace_all(text, ";", ","), "\n", ","), ',')) {
     const std::vector<std::string> words = split(replace_all(trim(piece), "\t", " "), ' ');
-    const auto known = [](const std::string& word) { return find_arch(word).has_value(); };
+    const auto known = [](const std::string& word) {
+      return find_arch(word) || !chips_of_generation(word).empty();
+    };
     if (!known(piece) && std::ranges::all_of(words, known)) {
       names.insert(names.end(), words.begin(), words.end());
     } else if (!words.empty()) {
       names.emplace_back(trim(piece));
     }
   }
-  return names;
+  std::vector<std::string> expanded;
+  for (const std::string& name : names) {
+    const std::vector<std::string> chips = chips_of_generation(name);
+    chips.empty() ? expanded.push_back(name)
+                  : void(expanded.insert(expanded.end(), chips.begin(), chips.end()));
+  }
+  return expanded;
 }
 
 std::vector<Arch> parse_archs(const std::vector<std::string>& names) {
@@ -168,11 +203,30 @@ std::map<std::string, std::vector<std::string>> known_gpus() {
   return names;
 }
 
+std::vector<std::string> arm_only_models(Arch gpu) {
+  const auto typed = preferred_names().find(gpu.sm);
+  std::vector<std::string> names;
+  for (const GpuModel& model : gpu_models()) {
+    if (model.arm_only && typed != preferred_names().end() && typed->second.contains(model.name))
+      names.push_back(model.name);
+  }
+  if (names.empty() && !fits_processor(gpu, "x86-64")) names.push_back(gpu_name(gpu));
+  return names;
+}
+
+bool fits_processor(Arch gpu, const std::string& machine) {
+  const auto is_of_it = [&](const GpuModel& model) { return model.arch.sm == gpu.sm; };
+  return machine != "x86-64" ||
+         (!is_tegra(gpu) && (std::ranges::none_of(gpu_models(), is_of_it) ||
+                             std::ranges::any_of(gpu_models(), [&](const GpuModel& model) {
+                               return is_of_it(model) && !model.arm_only;
+                             })));
+}
+
 std::vector<Arch> possible_gpus(const std::string& machine) {
   std::set<Arch> gpus = {future_gpus};
-  for (const GpuModel& model : gpu_models()) {
-    if (machine != "x86-64" || !is_tegra(model.arch)) gpus.insert(model.arch);
-  }
+  for (const GpuModel& model : gpu_models()) gpus.insert(model.arch);
+  std::erase_if(gpus, [&](Arch gpu) { return !fits_processor(gpu, machine); });
   return {gpus.begin(), gpus.end()};
 }
 
@@ -180,7 +234,7 @@ std::string gpu_name(Arch arch) {
   if (arch == future_gpus) return "future GPUs";
   if (const auto typed = preferred_names().find(arch.sm); typed != preferred_names().end())
     return fmt::to_string(fmt::join(typed->second, "/"));
-  const auto first = std::ranges::find(gpu_models(), Arch{arch.sm}, &GpuModel::arch);
+  const auto first = std::ranges::find(gpu_models(), Arch{newer_number(arch)}, &GpuModel::arch);
   return first != gpu_models().end() ? first->name : arch.name();
 }
 
@@ -203,15 +257,19 @@ void prefer_gpu_name(std::string_view typed) {
   if (const GpuModel* const model = find_model(typed)) preferred_names()[model->arch.sm].insert(model->name);
 }
 
+bool runs_only_on_new_drivers(Arch cubin, Arch gpu) {
+  return gpu.sm == 87 && (cubin == Arch{80} || cubin == Arch{86});
+}
+
 bool cubin_runs_on(Arch cubin, Arch gpu) {
-  if (cubin.suffix == 'a') return cubin.sm == gpu.sm;
-  // NVIDIA supports no binary compatibility between a Tegra chip and any other, in either direction.
-  if (is_tegra(cubin) || is_tegra(gpu)) return cubin.sm == gpu.sm;
+  // NVIDIA supports no other binary compatibility between a Tegra chip and any other, in either direction.
+  if (cubin.suffix == 'a' || is_tegra(cubin) || is_tegra(gpu))
+    return newer_number(cubin) == newer_number(gpu) || runs_only_on_new_drivers(cubin, gpu);
   return cubin.major() == gpu.major() && cubin.sm <= gpu.sm;
 }
 
 bool ptx_runs_on(Arch ptx, Arch gpu) {
-  return ptx.suffix == 0 ? ptx.sm <= gpu.sm : cubin_runs_on(ptx, gpu);
+  return ptx.suffix == 0 ? ptx.sm <= newer_number(gpu) : cubin_runs_on(ptx, gpu);
 }
 
 std::optional<Arch> architecture_named(std::string_view name) {

@@ -31,7 +31,8 @@ std::optional<Arch> parse_arch_number(std::string_view text);
 Arch parse_arch(std::string_view text);
 // Whether it is spelled to ask for PTX: "9.0+PTX", "90-virtual" or "compute_90".
 bool asks_for_ptx(std::string_view text);
-// The items of "T4,RTX 3090", "80-real;90" or "7.5 8.0+PTX", as they were typed.
+// The items of "T4,RTX 3090", "80-real;90" or "7.5 8.0+PTX", as they were typed. "Ampere" gives its
+// architectures.
 std::vector<std::string> split_gpu_list(std::string_view text);
 // Each name may be such a list.
 std::vector<Arch> parse_archs(const std::vector<std::string>& names);
@@ -50,6 +51,10 @@ bool is_whole_set(const std::string& architectures);
 
 // The GPUs' names, by architecture.
 std::map<std::string, std::vector<std::string>> known_gpus();
+// Whether any GPU of this architecture comes with this processor, such as "x86-64".
+bool fits_processor(Arch gpu, const std::string& machine);
+// The models that the user named for it and that come only with an Arm processor; or its first, if all do.
+std::vector<std::string> arm_only_models(Arch gpu);
 // Every known architecture that a machine with this processor ("x86-64") can have, and then future_gpus.
 std::vector<Arch> possible_gpus(const std::string& machine);
 // The best-known GPU of an architecture: "H100", or "sm_99" if none is known.
@@ -64,6 +69,8 @@ void prefer_gpu_name(std::string_view typed);
 // Whether a GPU runs a cubin as it is, and whether its driver can compile PTX for it.
 bool cubin_runs_on(Arch cubin, Arch gpu);
 bool ptx_runs_on(Arch ptx, Arch gpu);
+// An Orin runs the cubins of Ampere's cards only from CUDA 13.2 on.
+bool runs_only_on_new_drivers(Arch cubin, Arch gpu);
 
 // Empty for a key of the results that is no architecture, such as "host".
 std::optional<Arch> architecture_named(std::string_view name);

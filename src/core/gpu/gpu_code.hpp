@@ -44,7 +44,13 @@ inline bool code_runs_on(CodeKind kind, Arch code, Arch gpu) {
 // The newest cubin that runs there, else the newest such PTX, else null. A form has a `kind` and an `arch`.
 template <std::ranges::range Forms>
 const std::ranges::range_value_t<Forms>* loaded_form(const Forms& forms, Arch gpu) {
-  const auto rank = [](const auto& form) { return std::pair(form.kind == CodeKind::sass, form.arch); };
+  // A cubin that only new drivers take comes last, so that the answer holds for the older ones too.
+  const auto rank = [&](const auto& form) {
+    return std::pair(form.kind != CodeKind::sass                ? 1
+                     : runs_only_on_new_drivers(form.arch, gpu) ? 0
+                                                                : 2,
+                     form.arch);
+  };
   const std::ranges::range_value_t<Forms>* best = nullptr;
   for (const auto& form : forms) {
     if (code_runs_on(form.kind, form.arch, gpu) && (best == nullptr || rank(form) > rank(*best)))

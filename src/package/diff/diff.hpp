@@ -115,6 +115,8 @@ struct Diff {
   // The reference has them too.
   std::vector<Problem> inherited_findings;
   std::vector<AcceptedFinding> accepted_findings;
+  // The checks of the candidate that could not be made.
+  std::vector<Problem> unchecked;
 };
 
 // A package with an unreadable binary is an InputError: the answer could be wrong either way.

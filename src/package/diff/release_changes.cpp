@@ -6,6 +6,7 @@
 #include "core/text/units.hpp"
 #include "package/inspect/findings.hpp"
 #include "package/loading/library_kinds.hpp"
+#include "package/loading/system.hpp"
 
 namespace matrix::package {
 namespace {
@@ -66,6 +67,29 @@ void compare_drivers(const Release& reference, const Release& candidate, const c
   }
 }
 
+// Within its tag, a wheel's needs may rise without losing anyone.
+void compare_systems(const binary::Package& reference, const binary::Package& candidate, Diff& diff) {
+  const SystemNeeds before = system_needs(reference);
+  const SystemNeeds after = system_needs(candidate);
+  const auto floor = [](const SystemNeeds& needs) {
+    return std::max(Version::of(needs.oldest_tag), Version::of(needs.own_tag));
+  };
+  // A tag that only one side has says nothing of a rise.
+  const bool both_tagged = !before.own_tag.empty() && !after.own_tag.empty();
+  const Version now = both_tagged ? floor(after) : Version::of(after.oldest_tag);
+  if (floor(before).parts.empty() || now <= floor(before)) return;
+  diff.findings.push_back(
+      {.kind = "system-raised",
+       .severity = Severity::error,
+       .summary =
+           fmt::format("it now needs a system with glibc {}, where {} did", now.text(), floor(before).text()),
+       .cause = joined({after.glibc.empty() ? "" : "Its files ask for glibc " + after.glibc + ".",
+                        after.libstdcxx.empty() ? "" : "They ask for GLIBCXX_" + after.libstdcxx + ".",
+                        after.own_tag.empty() ? "" : "Its tag is for glibc " + after.own_tag + "."},
+                       " "),
+       .remedy = "Build it in the same image as before, or accept this if older systems were meant to go."});
+}
+
 void find_not_compared(const binary::Package& package, const DiffSide& side, Diff& diff) {
   Problem finding{.kind = "not-compared",
                   .severity = Severity::error,
@@ -120,14 +144,16 @@ void add_release_changes(const Release& reference, const Release& candidate, con
   compare_files(reference.subject, candidate.subject, diff);
   find_not_compared(reference.package, diff.reference, diff);
   find_not_compared(candidate.package, diff.candidate, diff);
-  std::ranges::move(check_package(candidate.package, candidate.subject, limits),
-                    std::back_inserter(diff.findings));
+  compare_systems(reference.package, candidate.package, diff);
+  PackageCheck checked = check_package(candidate.package, candidate.subject, limits);
+  diff.unchecked = std::move(checked.unchecked);
+  std::ranges::move(checked.findings, std::back_inserter(diff.findings));
   std::ranges::stable_sort(diff.findings, std::greater(), &Problem::severity);
   diff.accepted_findings = take_accepted(diff.findings, limits.accept);
 
   // The budget and the driver are limits, which hold whatever the reference did.
   const std::vector<Problem> earlier =
-      check_package(reference.package, reference.subject, {.gpus = limits.gpus});
+      check_package(reference.package, reference.subject, {.gpus = limits.gpus}).findings;
   const bool one_file_each = reference.subject.files.size() == 1 && candidate.subject.files.size() == 1;
   for (const Problem& finding : diff.findings)
     (is_inherited(finding, earlier, one_file_each) ? diff.inherited_findings : diff.new_findings)

@@ -4,6 +4,8 @@
 #include <set>
 #include <unordered_map>
 
+#include "package/loading/library_kinds.hpp"
+
 namespace matrix::package {
 namespace {
 
@@ -70,7 +72,9 @@ std::vector<SharedCode> find_shared_code(const std::vector<binary::Inventory>& b
     // Unrelated libraries have a few small images in common, such as empty cubins.
     const auto notable_in = [&](size_t file) { return bytes >= 1'000'000 || bytes >= gpu_bytes[file] / 4; };
     if (holders.size() < 2 || std::ranges::none_of(holders, notable_in)) continue;
-    const auto vendors = [&](size_t file) { return !binaries[file].host.part_of.empty(); };
+    const auto vendors = [&](size_t file) {
+      return (!binaries[file].host.part_of.empty() || is_nvidia_library(binaries[file].name));
+    };
     join(groups, {holders, bytes * (holders.size() - 1), std::ranges::all_of(holders, vendors)});
   }
   std::vector<SharedCode> found;

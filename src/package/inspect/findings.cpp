@@ -56,7 +56,9 @@ void find_exports(const binary::Inventory& file, Findings& findings) {
   if (!file.host.part_of.empty()) return;
   std::vector<std::string> exports;
   for (const auto& [vendor, code] : file.host.vendors) {
-    if (code.exports == 0) continue;
+    // A whole interface of tiny functions is a set of stubs, which load the library on first use.
+    constexpr uint64_t whole_interface = 20;
+    if (code.exports == 0 || (code.exports >= whole_interface && !code.has_real_code())) continue;
     exports.push_back(
         fmt::format("{} ({})", count_of(code.exports, vendor + " function"), code.example_export));
   }
@@ -209,10 +211,7 @@ void find_workloads(const binary::Package& package, Findings& findings) {
   }
 }
 
-}  // namespace
-
-Findings find_faults(const binary::Package& package) {
-  Findings findings;
+void find_unreadable(const binary::Package& package, Findings& findings) {
   for (const auto& file : package.unreadable) {
     findings.push_back({.kind = "unreadable-file",
                         .severity = Severity::error,
@@ -222,6 +221,33 @@ Findings find_faults(const binary::Package& package) {
                         .remedy = "Build or fetch it again.",
                         .files = {file.name}});
   }
+}
+
+void find_mixed_versions(const Environment& environment, Findings& findings) {
+  for (const NvidiaLibrary& library : library_table().libraries) {
+    if (!library.version.functions.empty()) find_mixed_versions(environment, library.title, findings);
+  }
+}
+
+// Only the copies that one process would load count.
+void find_mixed_in_processes(const Loader& loader, Findings& findings) {
+  Findings mixed;
+  for (const Load& load : loader.loads()) {
+    Environment process;
+    for (const Library* library : load.scope) process.emplace_back(*library->inventory);
+    find_mixed_versions(process, mixed);
+  }
+  if (mixed.empty()) return;
+  mixed.front().remedy =
+      "Take the other copy's folder out of LD_LIBRARY_PATH, or install that package again.";
+  findings.push_back(mixed.front());
+}
+
+}  // namespace
+
+Findings find_faults(const binary::Package& package) {
+  Findings findings;
+  find_unreadable(package, findings);
   for (const auto& file : package.unopened) {
     findings.push_back(
         {.kind = "unopened-file",
@@ -232,9 +258,7 @@ Findings find_faults(const binary::Package& package) {
          .files = {file.name}});
   }
   for (const Environment& environment : environments_of(package)) {
-    for (const NvidiaLibrary& library : library_table().libraries) {
-      if (!library.version.functions.empty()) find_mixed_versions(environment, library.title, findings);
-    }
+    find_mixed_versions(environment, findings);
   }
   find_missing_heuristic(package, findings);
   find_workloads(package, findings);
@@ -254,9 +278,13 @@ Findings find_excesses(const check::Subject& subject, const check::Limits& limit
       check::check(subject, {.gpus = limits.gpus, .serves_gpus = true, .size_budget = limits.size_budget}));
 }
 
-Findings check_package(const binary::Package& package, const check::Subject& subject,
-                       const check::Limits& limits) {
-  Findings findings = find_excesses(subject, limits);
+PackageCheck check_package(const binary::Package& package, const check::Subject& subject,
+                           const check::Limits& limits, const Context& context) {
+  const Machine* const machine = context.machine;
+  // An installation is judged package by package, by the files that would be loaded.
+  const bool by_package = machine != nullptr && !subject.cpu_only;
+  Findings findings =
+      find_excesses(subject, by_package ? check::Limits{.size_budget = limits.size_budget} : limits);
   for (Problem& finding : findings) {
     if (finding.kind != "over-budget") continue;
     finding.remedy =
@@ -265,14 +293,41 @@ Findings check_package(const binary::Package& package, const check::Subject& sub
                     budget_spelling(limits.size_budget.value()));
   }
   const auto add = [&](Findings more) { std::ranges::move(more, std::back_inserter(findings)); };
-  add(find_faults(package));
-  if (limits.driver) add(find_driver_faults(package, subject, limits.gpus, *limits.driver));
-  add(find_loader_faults(package));
-  if (std::ranges::count(limits.gpus, Arch{75}) > 0) {
-    for (const auto& file : package.binaries) find_inherited_only(file, findings);
+  const Loader loader(package, context);
+  LoadFindings loading;
+  PackageCheck checked;
+  if (machine != nullptr) {
+    if (!machine->no_gpu_reason.empty())
+      findings.push_back(
+          {.kind = "no-gpu",
+           .severity = Severity::error,
+           .summary = machine->no_gpu_reason,
+           .cause = "The driver is not installed or not loaded, or this container was given no GPU.",
+           .remedy =
+               "Make nvidia-smi work first. To judge for another machine, name its --gpu and --driver."});
+    find_unreadable(package, findings);
+    check_here(loader, limits, loading);
+    find_mixed_in_processes(loader, findings);
+    checked.loaded = loaded_libraries(loader);
+  } else {
+    add(find_faults(package));
+    if (limits.driver) add(find_driver_faults(package, subject, limits.gpus, *limits.driver));
+    for (const auto& file : package.binaries) {
+      if (std::ranges::count(limits.gpus, Arch{75}) > 0) find_inherited_only(file, findings);
+    }
   }
+  const check::Subject nothing;
+  add(find_retired_gpus(package, machine != nullptr ? nothing : subject, limits.gpus, limits.driver));
+  check_missing_libraries(loader, loading);
+  check_symbols(loader, loading);
+  check_bundling(loader, loading);
+  check_system(loader, limits.gpus, loading);
+  check_compilers(loader, limits.gpus, limits.driver, loading);
+  add(std::move(loading.found));
   std::ranges::stable_sort(findings, std::greater(), &Problem::severity);
-  return findings;
+  std::tie(checked.findings, checked.unchecked) =
+      std::pair(std::move(findings), std::move(loading.unchecked));
+  return checked;
 }
 
 Findings find_faults(const std::vector<ShippedPath>& shipped) {

@@ -17,20 +17,21 @@ std::vector<check::KernelSet> code_of(const binary::Inventory& binary) {
 
 }  // namespace
 
+check::File file_of(const binary::Inventory& binary) {
+  return {.name = binary.name,
+          .bytes = binary.bytes,
+          .code = code_of(binary),
+          .unread = binary.has_unread_forms(),
+          .alternative =
+              binary.format == binary::BinaryFormat::cubin || binary.format == binary::BinaryFormat::ptx,
+          .kernels = check::lazy_table([&binary](binary::KernelTable& table) { table.add(binary); })};
+}
+
 check::Subject subject_of(const binary::Package& package) {
   check::Subject subject{.name = "the reference", .shipped_bytes = package.stored_bytes};
   subject.files.resize(package.binaries.size());
-  parallel_for(package.binaries.size(), [&](size_t index) {
-    const binary::Inventory& binary = package.binaries[index];
-    subject.files[index] = {
-        .name = binary.name,
-        .bytes = binary.bytes,
-        .code = code_of(binary),
-        .unread = binary.has_unread_forms(),
-        .alternative =
-            binary.format == binary::BinaryFormat::cubin || binary.format == binary::BinaryFormat::ptx,
-        .kernels = check::lazy_table([&binary](binary::KernelTable& table) { table.add(binary); })};
-  });
+  parallel_for(package.binaries.size(),
+               [&](size_t index) { subject.files[index] = file_of(package.binaries[index]); });
   const auto has_gpu_code = [](const binary::Inventory& binary) {
     return std::ranges::any_of(binary.objects, [](const auto& object) {
       return std::ranges::any_of(object.images, [](const binary::CodeImage& image) {

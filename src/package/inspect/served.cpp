@@ -19,7 +19,9 @@ std::vector<Arch> possible_gpus(const binary::Inventory& file) {
 std::vector<Arch> possible_gpus(const binary::Package& package) {
   std::set<Arch> gpus;
   for (const binary::Inventory& file : package.binaries) {
-    if (file.has_kernels()) std::ranges::copy(possible_gpus(file), std::inserter(gpus, gpus.end()));
+    if (!file.has_kernels()) continue;
+    std::ranges::copy_if(possible_gpus(file), std::inserter(gpus, gpus.end()),
+                         [&](Arch gpu) { return fits_processor(gpu, file.machine); });
   }
   return {gpus.begin(), gpus.end()};
 }
@@ -29,7 +31,8 @@ std::vector<ServedGpu> served_gpus(const binary::Package& package, const check::
   std::vector<ServedGpu> served;
   for (const Arch gpu : candidates) {
     const DriverRow row = driver_row(package, subject, gpu);
-    if (row.reach != Reach::none) served.push_back({row.gpu, row.reach, row.least_driver});
+    if (row.reach != Reach::none && row.has_a_driver())
+      served.push_back({row.gpu, row.reach, row.least_driver});
   }
   return served;
 }

@@ -23,6 +23,7 @@ struct GpuRecord {
 
 // Those that its processor can have, those that it holds cubins for, and future_gpus.
 std::vector<Arch> possible_gpus(const binary::Inventory& file);
+// The same, but only those that its processor can have.
 std::vector<Arch> possible_gpus(const binary::Package& package);
 
 // Of the candidates, those for which every file has code.

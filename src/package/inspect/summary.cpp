@@ -249,7 +249,13 @@ void summarise_kernels(const binary::Package& package, const SummaryOptions& opt
 void summarise_images(const binary::Package& package, const SummaryOptions& options, uint64_t host_bytes,
                       Summary& summary) {
   const check::Subject subject = subject_of(package);
-  summary.findings = check_package(package, subject, options.limits);
+  PackageCheck checked = check_package(package, subject, options.limits, options.context);
+  summary.findings = std::move(checked.findings);
+  summary.unchecked = std::move(checked.unchecked);
+  summary.system = system_needs(package);
+  if (options.context.machine != nullptr)
+    std::tie(summary.machine, summary.loaded) =
+        std::pair(*options.context.machine, std::move(checked.loaded));
   note_relocatable_kernels(package, summary.notes);
   break_down_images(package, host_bytes, summary);
   summary.by_member = by_member(package);

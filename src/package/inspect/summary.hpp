@@ -7,11 +7,13 @@
 #include "core/binary/kernel_table.hpp"
 #include "core/binary/packages/package.hpp"
 #include "core/results/problem.hpp"
+#include "package/inspect/here.hpp"
 #include "package/inspect/savings.hpp"
 #include "package/inspect/served.hpp"
 #include "package/limits/package_limits.hpp"
 #include "package/loading/driver_needs.hpp"
 #include "package/loading/library_kinds.hpp"
+#include "package/loading/system.hpp"
 
 namespace matrix::package {
 
@@ -113,6 +115,12 @@ struct Summary {
   std::vector<AcceptedFinding> accepted_findings;
   // What each pruned wheel says of itself.
   std::map<std::string, GpuRecord> recorded_gpus;
+  SystemNeeds system;
+  // The checks that could not be made.
+  std::vector<Problem> unchecked;
+  // These two are set with --here.
+  std::optional<Machine> machine;
+  std::optional<std::vector<LoadedLibrary>> loaded;
 };
 
 struct SummaryOptions {
@@ -121,6 +129,7 @@ struct SummaryOptions {
   // Narrows the list to kernels whose name, symbol or family matches any of these, in any letter case. A
   // pattern may match anywhere, and may hold `*` and `?`.
   std::vector<std::string> filters;
+  Context context;
 };
 
 FileSummary summarise_file(const binary::Inventory& binary);

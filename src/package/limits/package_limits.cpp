@@ -18,6 +18,16 @@ std::string parse_finding_kind(const std::string& typed) {
                                                  "ptx-only-for-gpu",
                                                  "no-own-cubins",
                                                  "driver-too-old",
+                                                 "driver-not-known",
+                                                 "gpu-retired",
+                                                 "wrong-processor",
+                                                 "compiler-lacks-gpu",
+                                                 "not-on-search-path",
+                                                 "missing-version",
+                                                 "newer-than-tag",
+                                                 "executable-stack",
+                                                 "overwritten-file",
+                                                 "system-raised",
                                                  "missing-library",
                                                  "external-library",
                                                  "undefined-symbol",
@@ -51,6 +61,7 @@ std::vector<Arch> read_gpu_list(const std::optional<YamlNode>& node) {
       const std::vector<Arch> named = parse_archs({typed});
       if (named.empty()) throw InputError("expected an architecture or a GPU's name");
       for (const Arch gpu : named) add_gpu(gpu, gpus);
+      std::ranges::for_each(split_gpu_list(typed), prefer_gpu_name);
     });
   }
   return gpus;

@@ -10,7 +10,6 @@
 #include "core/text/strings.hpp"
 
 namespace matrix::package {
-namespace {
 
 const YamlNode& loading_table() {
   static const YamlNode table = read_yaml(asset("data/loading.yaml"));
@@ -21,8 +20,6 @@ bool fits_any(const std::vector<std::string>& wildcards, const std::string& stem
   return std::ranges::any_of(wildcards,
                              [&](const std::string& wildcard) { return matches_glob(wildcard, stem); });
 }
-
-}  // namespace
 
 bool is_dll_name(const std::string& name) {
   return lower(name).ends_with(".dll") || lower(name).ends_with(".drv");
@@ -36,6 +33,15 @@ std::string linux_name(const std::string& path) {
   stem.resize(std::min({stem.find("64", digits), stem.find('_', digits), stem.size()}));
   const std::string name = (stem.starts_with("lib") ? "" : "lib") + stem + ".so";
   return is_nvidia_library(name) ? name : lower(name);
+}
+
+bool is_bundled_name(const std::string& name) {
+  return plain_stem(name) != library_stem(fs::path(name).filename());
+}
+
+bool is_python_module(const std::string& name) {
+  return name.ends_with(".so") && (contains(name, ".cpython-") || name.ends_with(".abi3.so") ||
+                                   fs::path(name).filename().string().starts_with("_C."));
 }
 
 bool is_system_library(const std::string& name) {

@@ -4,14 +4,21 @@
 #include <optional>
 
 #include "core/binary/packages/package.hpp"
+#include "core/formats/yaml.hpp"
 #include "core/gpu/library_name.hpp"
 
 namespace matrix::package {
+
+const YamlNode& loading_table();
+bool fits_any(const std::vector<std::string>& wildcards, const std::string& stem);
 
 bool is_dll_name(const std::string& name);
 // "libcublas.so" for "cublas64_12.dll", since the tables have Linux's names. Any other name stays.
 std::string linux_name(const std::string& path);
 
+// Whether auditwheel renamed it, so that only the wheel that asks for it can have it.
+bool is_bundled_name(const std::string& name);
+bool is_python_module(const std::string& name);
 bool is_system_library(const std::string& name);
 bool is_driver_library(const std::string& name);
 bool is_platform_library(const std::string& name);

@@ -9,6 +9,10 @@
 namespace matrix::prune {
 namespace {
 
+std::string losses_of(const PruneReport& report) {
+  return "loses " + listed(gpu_labels(report.lost_gpus), report.lost_gpus.size());
+}
+
 // Every figure comes from a real attempt.
 class ChoiceFinder {
  public:
@@ -20,7 +24,11 @@ class ChoiceFinder {
     packed.compress = true;
     const PruneReport report = pruning_.attempt(packed);
     offer("prune", packed, report.bytes_after,
-          "needs a newer driver: " + package::served_text(report.raised_drivers));
+          joined({report.raised_drivers.empty()
+                      ? ""
+                      : "needs a newer driver: " + package::served_text(report.raised_drivers),
+                  report.lost_gpus.empty() ? "" : losses_of(report)},
+                 "; it "));
   }
 
   void try_without_ptx(const PruneReport& whole) {
@@ -64,8 +72,7 @@ class ChoiceFinder {
 
   bool offer_fewer_gpus(const Options& fewer) {
     const PruneReport report = pruning_.attempt(fewer);
-    return offer("prune", fewer, report.bytes_after,
-                 "loses " + listed(gpu_labels(report.lost_gpus), report.lost_gpus.size()));
+    return offer("prune", fewer, report.bytes_after, losses_of(report));
   }
 
   bool offer(const char* command, const Options& options, uint64_t bytes, std::string cost) {
@@ -112,7 +119,7 @@ PruneReport fit_budget(Pruning& pruning, Options options, const Budget& budget,
     spdlog::info("{} is over the budget; trying {}", format_bytes(report.bytes_after),
                  shell_join(flags_of(options)));
     PruneReport next = pruning.attempt(options);
-    barred = !beyond_driver(next, driver).empty();
+    barred = !beyond_driver(next, driver).empty() || next.lost_gpus != report.lost_gpus;
     options.*cut = !barred;
     if (!barred) report = std::move(next);
   }

@@ -26,7 +26,7 @@ std::map<std::string, std::string> nvidias_files_in(const fs::path& folder) {
     if (entry.extension() == ".json") read(entry);
   }
   binary::InstalledPackages installed;
-  binary::add_install_records(records, "", installed);
+  binary::add_install_records(records, "", "", installed);
   std::map<std::string, std::string> files;
   for (const auto& [file, owner] : installed.owners) {
     if (is_nvidias_licence(installed.licences[owner])) files[file] = installed.licences[owner];
@@ -47,7 +47,7 @@ std::string proprietary_file(const std::string& name, const binary::HostCode& ho
                              const std::string& licence) {
   // Wheels hold libcudart.so.12 as libcudart-1a2b3c4d.so.12 or libcudart.1a2b3c4d.so.12, by SONAME too.
   const std::string own_name = host.soname.empty() ? fs::path(name).filename().string() : host.soname;
-  const std::string stem = plain_stem(own_name.substr(0, own_name.find('.')) + ".so");
+  std::string stem = plain_stem(own_name.substr(0, own_name.find('.')) + ".so");
   for (const NvidiaLibrary& library : library_table().libraries) {
     // NCCL's wheels have carried the toolkit's licence, but its source is open.
     if (host.part_of == library.title || library.has_shared(stem))
@@ -61,15 +61,12 @@ std::string proprietary_file(const std::string& name, const binary::HostCode& ho
 }
 
 std::string proprietary_code_within(const binary::Inventory& file) {
-  // A function this small only jumps to a library that is loaded on first use.
-  constexpr uint64_t largest_jump = 64;
   std::set<std::string> by_kernels;
   for (const KernelGroup& group : binary::kernel_groups(file)) by_kernels.insert(group.library.value_or(""));
   std::vector<std::string> linked;
   for (const NvidiaLibrary& library : library_table().libraries) {
     const auto code = file.host.vendors.find(library.title);
-    const bool by_functions =
-        code != file.host.vendors.end() && code->second.largest_function_bytes > largest_jump;
+    const bool by_functions = code != file.host.vendors.end() && code->second.has_real_code();
     if (!library.open_source && (by_functions || by_kernels.contains(library.name)))
       linked.push_back(library.title);
   }

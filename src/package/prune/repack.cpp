@@ -25,6 +25,7 @@ void set_field(std::string& bytes, size_t offset, Number value) {
 }  // namespace
 
 std::string repack(const binary::FatbinEntry& entry, binary::EntryUnpacker& unpacker) {
+  if (entry.part) return {};
   const auto flags = binary::load<uint64_t>(entry.stored, flags_field, "an entry");
   if (entry.kind == CodeKind::lto || (flags & packing_flags & ~packed_by_lz4) != 0 ||
       binary::load<uint64_t>(entry.stored, reserved_field, "an entry") != 0)

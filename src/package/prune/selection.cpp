@@ -76,6 +76,7 @@ bool Selection::is_linked_for(const Fatbin& relocatable, Arch gpu) const {
   const FatbinEntry* const own = loaded_form(offered, gpu);
   return !links_.empty() && std::ranges::all_of(links_, [&](const std::vector<FatbinEntry>& link) {
     return reach_of(link, gpu) == Reach::native &&
+           !runs_only_on_new_drivers(loaded_form(link, gpu)->arch, gpu) &&
            (own == nullptr || own->kind != CodeKind::sass || own->arch.sm <= loaded_form(link, gpu)->arch.sm);
   });
 }
@@ -129,6 +130,14 @@ std::vector<bool> Selection::kept_of(const Fatbin& fatbin, KnownShadows& known) 
   std::vector<bool> kept;
   for (size_t index = 0; index < fatbin.entries.size(); ++index)
     kept.push_back(!is_dropped(fatbin.entries[index]) && is_needed(index));
+  // Images that nvcc --concat packed together stay or go together.
+  for (size_t first = 0, end = 0; first < kept.size(); first = end) {
+    bool any = false;
+    for (; end < kept.size() && fatbin.entries[end].payload.data() == fatbin.entries[first].payload.data();
+         ++end)
+      any = any || kept[end];
+    std::fill_n(kept.begin() + static_cast<ptrdiff_t>(first), end - first, any);
+  }
   return kept;
 }
 

@@ -63,7 +63,7 @@ class MemoryImage {
 };
 
 bool same_image(const binary::FatbinEntry& one, const binary::FatbinEntry& other) {
-  if (one.stored == other.stored) return true;
+  if (one.stored == other.stored && !one.part) return true;
   if (one.kind != other.kind || one.arch != other.arch || one.unpacked_bytes != other.unpacked_bytes)
     return false;
   binary::EntryUnpacker first;

@@ -105,6 +105,8 @@ PruneReport Tally::report(const Options& options) const {
   report.serves = package::served_gpus(after_, after, kept);
   for (const package::ServedGpu& was : package::served_gpus(before_, before, kept)) {
     const auto now = std::ranges::find(report.serves, was.gpu, &package::ServedGpu::gpu);
+    // No driver both supports that GPU and loads the new code.
+    if (now == report.serves.end() && !options.workload) report.lost_gpus.push_back(was.gpu);
     if (now != report.serves.end() && Version::of(now->least_driver) > Version::of(was.least_driver))
       report.raised_drivers.push_back(*now);
   }

@@ -137,7 +137,7 @@ std::pair<double, double> Scales::saved_by_zstd(
       sizes,
       [&](size_t index) {
         const Bytes stored = entries[index]->stored;
-        const Bytes before(file_.data(), stored.data());
+        const Bytes before(file_.begin(), stored.begin());
         return deflated_size(stored, before) - deflated_size(repacked(index), before);
       },
       zstd_error);

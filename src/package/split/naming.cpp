@@ -49,9 +49,11 @@ Naming::Naming(const wheel::Wheel& original, Scheme scheme) : original_(original
   const std::vector<std::string> versions = binary::metadata_field(original.metadata(), "Version");
   static const RE2 name(R"([A-Za-z0-9][\w.-]*)");
   static const RE2 version(R"(\w[\w.!+-]*)");
-  if (names.size() != 1 || versions.size() != 1 || !RE2::FullMatch(name_ = names[0], name) ||
-      !RE2::FullMatch(version_ = versions[0], version))
+  if (names.size() != 1 || versions.size() != 1 || !RE2::FullMatch(names[0], name) ||
+      !RE2::FullMatch(versions[0], version))
     throw InputError("{}: its METADATA must have one valid Name and one Version", original.path().string());
+  name_ = names[0];
+  version_ = versions[0];
   static const RE2 file_name(R"([^-]+-[^-]+-((?:\d[^-]*-)?[^-]+-[^-]+-[^-]+))");
   if (!RE2::FullMatch(original.path().stem().string(), file_name, &tags_))
     throw InputError(

@@ -71,7 +71,7 @@ class Splitter {
 
   std::vector<Generation> find_generations() {
     const check::Subject subject = subject_of(code_);
-    const std::vector<Generation> all = generations_of(subject, possible_gpus(code_));
+    std::vector<Generation> all = generations_of(subject, possible_gpus(code_));
     if (all.empty())
       throw InputError("{}: no library or program in it has GPU code, so there is nothing to split",
                        report_.input);

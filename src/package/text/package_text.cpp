@@ -5,6 +5,7 @@
 #include "core/document/document.hpp"
 #include "core/text/strings.hpp"
 #include "core/text/units.hpp"
+#include "package/text/here_text.hpp"
 
 namespace matrix::package {
 namespace {
@@ -185,11 +186,13 @@ std::string reach_text(const DriverRow& row) {
 }
 
 Table driver_table(const Summary& summary) {
-  Table table{.headings = {"GPU", "runs from", ">oldest driver", "because of", ">for every kernel", "in"}};
+  Table table{.headings = {"GPU", "runs from", ">oldest driver", ">last driver", "because of",
+                           ">for every kernel", "in"}};
   for (const auto& row : summary.drivers) {
     Lines line = {gpu_label(row.gpu),
                   reach_text(row),
                   row.least_driver,
+                  row.last_driver.value_or(""),
                   row.reason,
                   row.least_driver_for_all.value_or(""),
                   row.file.substr(row.file.rfind('/') + 1)};
@@ -288,6 +291,7 @@ void add_files(Document& document, const char* what, const std::vector<ChangedFi
 }
 
 Document summary_document(const Summary& summary, const PrintOptions& options) {
+  if (summary.machine && !summary.kernel_list) return here_document(summary, options);
   Document document;
   const std::string packed = summary.stored_bytes == summary.bytes
                                  ? ""
@@ -308,6 +312,10 @@ Document summary_document(const Summary& summary, const PrintOptions& options) {
     document.table(share_table(options, "family", summary.by_family, summary.bytes));
     document.table(share_table(options, "member", summary.by_member, summary.bytes));
     document.table(driver_table(summary));
+    if (!summary.system.glibc.empty())
+      document.paragraph(
+          fmt::format("It needs glibc {}{}.", summary.system.glibc,
+                      summary.system.libstdcxx.empty() ? "" : " and GLIBCXX_" + summary.system.libstdcxx));
   }
   document.table(gpu_table(summary));
   for (const auto& [owner, record] : summary.recorded_gpus)
@@ -315,6 +323,7 @@ Document summary_document(const Summary& summary, const PrintOptions& options) {
         fmt::format("The metadata of {} says that it serves {}.", owner, served_text(record.serves)));
   if (summary.savings) add_savings(document, *summary.savings, options);
   add_findings(document, summary.findings);
+  add_findings(document, summary.unchecked);
   add_notes(document, summary.accepted_findings, summary.notes);
   return document;
 }
@@ -350,6 +359,7 @@ Document diff_document(const Diff& diff, bool list_kernels, const PrintOptions& 
     document.fold(count_of(diff.inherited_findings.size(), "finding") + " that the reference has too",
                   std::move(inherited));
   }
+  add_findings(document, diff.unchecked);
   add_notes(document, diff.accepted_findings, diff.notes);
   return document;
 }

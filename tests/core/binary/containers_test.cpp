@@ -37,7 +37,7 @@ TEST(BareCubins, AreFoundPlainOrInZstdFramesAtAnyOffset) {
     EXPECT_EQ(inventory.objects[0].images[0].bytes, bare_cubin(75, {"plain"}).size());
     EXPECT_EQ(inventory.kernel_forms(), (std::set<CodeForm>{{CodeKind::sass, {86}}}));
     // The library unpacks the frame, not the driver.
-    EXPECT_EQ(least_driver(inventory.objects[0].images[1]).driver.text(), "");
+    EXPECT_EQ(least_driver(inventory.objects[0].images[1], {80}).driver.text(), "");
   }
 }
 
@@ -56,7 +56,7 @@ TEST(Ptx, IsReadFromAFileOfItsOwn) {
   const Inventory inventory =
       inventory_of("// made\n.version 8.7\n.target sm_90a, debug\n.entry k()\n{\n}\n", "k.ptx");
   EXPECT_THAT(kernels_in(inventory), ElementsAre("sm_90a ptx k"));
-  EXPECT_EQ(least_driver(inventory.objects[0].images[0]).driver.text(), "570");
+  EXPECT_EQ(least_driver(inventory.objects[0].images[0], {90}).driver.text(), "570");
 }
 
 TEST(VersionNamespaces, AreNoPartOfAFunctionsName) {

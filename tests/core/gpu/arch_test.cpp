@@ -50,14 +50,26 @@ TEST(Arch, ACubinRunsWithinItsMajorVersion) {
 }
 
 TEST(Arch, ATegraChipRunsOnlyItsOwnCubins) {
-  for (const auto& [desktop, tegra] :
-       {std::pair(50, 53), {61, 62}, {70, 72}, {80, 87}, {86, 87}, {100, 101}}) {
+  for (const auto& [desktop, tegra] : {std::pair(50, 53), {61, 62}, {70, 72}, {100, 101}}) {
     EXPECT_FALSE(cubin_runs_on({desktop}, {tegra})) << desktop;
     EXPECT_TRUE(cubin_runs_on({tegra}, {tegra})) << tegra;
     EXPECT_TRUE(ptx_runs_on({desktop}, {tegra})) << desktop;
   }
   EXPECT_FALSE(cubin_runs_on({100, 'f'}, {101}));
   EXPECT_TRUE(cubin_runs_on({120}, {121}));
+}
+
+TEST(Arch, AnOrinRunsDesktopCubinsAndThorHasTwoNumbers) {
+  EXPECT_TRUE(cubin_runs_on({80}, {87}));
+  EXPECT_TRUE(cubin_runs_on({86}, {87}));
+  EXPECT_TRUE(cubin_runs_on({101}, {110}));
+  EXPECT_TRUE(cubin_runs_on({110}, {101}));
+}
+
+TEST(Arch, TakesGenerationsAndWhatNvidiaSmiPrints) {
+  EXPECT_THAT(parse_archs({"Ampere"}), ElementsAre(Arch{80}, Arch{86}));
+  EXPECT_THAT(parse_archs({"NVIDIA A100-SXM4-80GB", "NVIDIA H100 80GB HBM3", "Tesla V100-PCIE-16GB"}),
+              ::testing::UnorderedElementsAre(Arch{70}, Arch{80}, Arch{90}));
 }
 
 TEST(Arch, PtxRunsOnLaterGpusUnlessItHasASuffix) {

@@ -29,7 +29,7 @@ Names findings_of(const Package& package, const std::vector<Arch>& gpus = {},
                   std::optional<uint64_t> budget = {}) {
   Names lines;
   for (const auto& finding :
-       check_package(package, subject_of(package), {.gpus = gpus, .size_budget = budget})) {
+       check_package(package, subject_of(package), {.gpus = gpus, .size_budget = budget}).findings) {
     EXPECT_FALSE(finding.cause.empty() || finding.remedy.empty()) << finding.kind;
     lines.push_back(finding.kind + ": " + finding.summary);
   }

@@ -109,7 +109,7 @@ TEST_F(Loading, AnOlderLibraryLacksASymbol) {
 TEST_F(Loading, ALoaderNeedsItsPartsAndStubsAreNoCopy) {
   link("p/libcudnn-463fd6d5.so.9", R"(const char* part = "libcudnn_graph.so.%d";)");
   link("p/libapp.so", R"(const char* real = "libcublas.so.12"; extern "C" void cublasCreate_v2() {})",
-       "p/libcudnn-463fd6d5.so.9");
+       "p/libcudnn-463fd6d5.so.9 '-Wl,-rpath,$ORIGIN'");
   EXPECT_THAT(findings(),
               ElementsAre(HasSubstr("error missing-library: cuDNN's loader libcudnn-463fd6d5.so.9")));
   link("p/libcudnn_graph.so.9", "");
@@ -124,7 +124,8 @@ TEST_F(Loading, ASecondCopyIsShadowedAndAnUnnamedOneUnused) {
   link("p/b/libcudart.so.12", "char newer[9000] = {1};");
   link("p/a/libcurand.so.10", "");
   output_of({.arguments = {"tar", "cf", "p/cached.tar", "p/b"}, .folder = folder.path()});
-  link("p/libapp.so", R"(const char* compiler = "libnvrtc.so.12";)", "p/a/libcudart.so.12");
+  link("p/libapp.so", R"(const char* compiler = "libnvrtc.so.12";)",
+       "p/a/libcudart.so.12 '-Wl,-rpath,$ORIGIN/a'");
   EXPECT_THAT(findings(),
               ElementsAre(HasSubstr("warning shadowed-library: libcudart.so.12 is there 2 times"),
                           HasSubstr("note unused-library: no binary of yours leads to a/libcurand.so.10")));

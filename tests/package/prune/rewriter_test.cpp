@@ -270,7 +270,7 @@ TEST_F(Rewriter, PlusPtxKeepsFutureGpusAndTheReportNamesWhatIsLost) {
   options.add_gpu("9.0+PTX");
   EXPECT_THAT(kernels_after(entries, options), ElementsAre("sm_90 a", "sm_90 ptx a"));
   EXPECT_THAT(report_.lost_gpus, ::testing::Each(::testing::StartsWith("sm_8")));
-  EXPECT_THAT(report_.gpus_left_to_ptx, ElementsAre("sm_120", "sm_121"));
+  EXPECT_THAT(report_.gpus_left_to_ptx, ElementsAre("sm_120"));
 }
 
 TEST_F(Rewriter, Aarch64KeepsItsLargePages) {

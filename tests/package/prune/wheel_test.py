@@ -1,4 +1,4 @@
-"""Wheels that are ready to publish: `prune` and `split`, with pip and uv as the judges. nvcc makes the code."""
+"""Wheels that are ready to publish: `prune` and `split`, judged by pip and uv. nvcc makes the code."""
 
 import json
 import os

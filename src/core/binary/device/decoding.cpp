@@ -33,8 +33,8 @@ uint64_t fingerprint_of(const FatbinEntry& entry) {
 }
 
 bool start_may_do(const FatbinEntry& entry, Depth depth) {
-  return depth != Depth::thorough && entry.kind == CodeKind::sass && entry.compression != Compression::none &&
-         entry.unpacked_bytes > small_cubin_bytes;
+  return depth != Depth::thorough && !entry.part && entry.kind == CodeKind::sass &&
+         entry.compression != Compression::none && entry.unpacked_bytes > small_cubin_bytes;
 }
 
 void read_image(const FatbinEntry& entry, Depth depth, EntryUnpacker& unpacker, CodeImage& image) {

@@ -76,10 +76,10 @@ int cubin_toolkit(Bytes start) {
   const auto header = load<Elf64_Ehdr>(start, 0, "");
   if (!has_tool_note(header)) return header.e_version < 1000 ? static_cast<int>(header.e_version) : 0;
   // CUDA 12.8 and 12.9 use this ABI only from sm_100 on.
-  if (cubin_arch(header, {}).sm < 100) return 130;
+  const int oldest = cubin_arch(header, {}).sm < 100 ? 130 : 128;
   constexpr Bytes release = "tools, release ";
-  const size_t at = find_bytes(start.substr(0, 1 << 20), release);
-  return at == Bytes::npos ? 128 : tenths(Version::of(start.substr(at + release.size(), 5)));
+  const size_t at = find_bytes(start.substr(0, oldest == 130 ? 16 << 10 : 1 << 20), release);
+  return at == Bytes::npos ? oldest : tenths(Version::of(start.substr(at + release.size(), 5)));
 }
 
 int ptx_version(Bytes ptx) {

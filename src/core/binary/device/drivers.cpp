@@ -15,7 +15,11 @@ struct DriverTable {
   DriverSteps cubin;
   DriverSteps gpu;
   DriverSteps cuda;
+  DriverSteps last;
+  DriverSteps oldest_target;
   Version zstd;
+  Version concat;
+  Version orin_inherits;
 };
 
 const DriverTable& driver_table() {
@@ -25,11 +29,13 @@ const DriverTable& driver_table() {
       DriverSteps found;
       const YamlNode node = root.at(name);
       for (const auto& [key, driver] : node.fields())
-        found[parse_arch_number(key.text()).value().sm] = Version::of(driver.text());
+        found[parse_arch_number(key.text()).value().sm] = Version::of(replace_all(driver.text(), "sm_", ""));
       return found;
     };
-    return DriverTable{steps("ptx"), steps("cubin"), steps("gpu"), steps("cuda"),
-                       Version::of(root.at("zstd").text())};
+    const auto single = [&](std::string_view name) { return Version::of(root.at(name).text()); };
+    return DriverTable{steps("ptx"),   steps("cubin"),   steps("gpu"),
+                       steps("cuda"),  steps("last"),    steps("oldest_target"),
+                       single("zstd"), single("concat"), single("orin_inherits")};
   }();
   return table;
 }
@@ -39,31 +45,71 @@ Version step_for(const DriverSteps& steps, int version) {
   return after == steps.begin() ? Version() : std::prev(after)->second;
 }
 
+int tenths_of(const Version& version) {
+  return 10 * version.part(0) + version.part(1);
+}
+
+DriverNeed beyond_tables(const std::string& what) {
+  return {{{driver_table().cuda.rbegin()->second.part(0) + 1}},
+          what + ", which is newer than matrix knows",
+          false};
+}
+
 }  // namespace
 
 Version least_driver(Compression compression) {
   return compression == Compression::zstd ? driver_table().zstd : Version();
 }
 
-DriverNeed least_driver(const CodeImage& image) {
+DriverNeed least_driver(const CodeImage& image, Arch gpu) {
   const DriverTable& table = driver_table();
   const int major = image.version / 10;
-  DriverNeed need;
+  DriverNeed need{step_for(table.cubin, image.version), fmt::format("CUDA {} cubins", major)};
   if (image.kind == CodeKind::ptx) {
     need = {step_for(table.ptx, image.version), fmt::format("PTX ISA {}.{}", major, image.version % 10)};
-    if (image.version > table.ptx.rbegin()->first) {
-      need = {{{need.driver.part(0) + 1}}, need.reason + " (newer than matrix knows: a lower bound)"};
-    }
-  } else {
-    need = {step_for(table.cubin, image.version), fmt::format("CUDA {} cubins", major)};
+    if (image.version > table.ptx.rbegin()->first) need = beyond_tables(need.reason);
+  } else if (major > table.cubin.rbegin()->first / 10) {
+    need = beyond_tables(fmt::format("CUDA {}", major));
+  } else if (runs_only_on_new_drivers(image.arch, gpu)) {
+    need.raise_to({table.orin_inherits, image.arch.name() + " cubins on an Orin"});
   }
   // Outside a fatbin, the library itself unpacks the image.
   if (!image.bare) need.raise_to({least_driver(image.compression), "zstd compression"});
+  if (image.concatenated) need.raise_to({table.concat, "nvcc --concat"});
   return need;
 }
 
 DriverNeed least_driver(Arch gpu) {
-  return {step_for(driver_table().gpu, gpu.sm), "the GPU itself"};
+  const DriverSteps& steps = driver_table().gpu;
+  if (gpu != future_gpus && gpu.sm > steps.begin()->first && !steps.contains(gpu.sm))
+    return beyond_tables(gpu.name());
+  return {step_for(steps, gpu.sm), "the GPU itself"};
+}
+
+DriverNeed least_driver_for_cuda(const Version& cuda) {
+  const DriverSteps& steps = driver_table().cubin;
+  const std::string name = fmt::format("CUDA {}", cuda.part(0));
+  return cuda.part(0) > steps.rbegin()->first / 10 ? beyond_tables(name)
+                                                   : DriverNeed{step_for(steps, tenths_of(cuda)), name};
+}
+
+DriverNeed least_driver_for_ptx_of(const Version& cuda) {
+  const DriverSteps& steps = driver_table().cuda;
+  const std::string name = "the PTX of CUDA " + cuda.first(2).text();
+  return tenths_of(cuda) > steps.rbegin()->first ? beyond_tables(name)
+                                                 : DriverNeed{step_for(steps, tenths_of(cuda)), name};
+}
+
+Version last_driver(Arch gpu) {
+  const auto found = driver_table().last.lower_bound(gpu.sm);
+  return found == driver_table().last.end() ? Version() : found->second;
+}
+
+std::optional<bool> cuda_compiles_for(const Version& cuda, Arch gpu) {
+  const DriverNeed first = least_driver(gpu);
+  const DriverNeed own = least_driver_for_ptx_of(cuda);
+  if (gpu.sm < step_for(driver_table().oldest_target, tenths_of(cuda)).part(0)) return false;
+  return own.known ? std::optional(own.driver >= first.driver) : std::nullopt;
 }
 
 Version cuda_of_driver(const Version& driver) {

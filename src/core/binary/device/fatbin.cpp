@@ -25,6 +25,7 @@ struct EntryHeader {
 };
 static_assert(sizeof(EntryHeader) == 0x40);
 
+constexpr uint16_t concatenated_kind = 0x100;
 constexpr uint64_t lz4_flag = 0x2000;
 constexpr uint64_t zstd_flag = 0x8000;
 constexpr uint64_t one_chip_flag = 0x100000;
@@ -48,15 +49,18 @@ CodeKind kind_of(const EntryHeader& header) {
   }
 }
 
+Arch arch_of(const EntryHeader& header) {
+  const char suffix = (header.flags & family_flag) != 0 ? 'f' : (header.flags & one_chip_flag) != 0 ? 'a' : 0;
+  return {static_cast<int>(header.sm), suffix};
+}
+
 FatbinEntry entry_at_start(Bytes bytes) {
   const auto header = load<EntryHeader>(bytes, 0, "a fatbin entry's header");
   if (!plausible(header)) throw InputError("corrupt: not a fatbin entry's header");
-  FatbinEntry entry{.kind = kind_of(header), .arch = {static_cast<int>(header.sm)}};
+  FatbinEntry entry{.kind = kind_of(header), .arch = arch_of(header)};
   entry.payload = slice(bytes, header.header_bytes, header.payload_bytes, "a fatbin entry");
   entry.stored = bytes.substr(0, header.header_bytes + header.payload_bytes);
   entry.unpacked_bytes = entry.payload.size();
-  if ((header.flags & one_chip_flag) != 0) entry.arch.suffix = 'a';
-  if ((header.flags & family_flag) != 0) entry.arch.suffix = 'f';
   if ((header.flags & (lz4_flag | zstd_flag)) != 0) {
     entry.compression = (header.flags & zstd_flag) != 0 ? Compression::zstd : Compression::lz4;
     entry.payload = entry.payload.substr(0, header.compressed_bytes);
@@ -66,6 +70,42 @@ FatbinEntry entry_at_start(Bytes bytes) {
   return entry;
 }
 
+// Such an entry's header goes on with a count, and then a header for each image, which has the image's offset
+// in place of its own size. Those headers differ in length, so each is found by the offset that it must have.
+// Empty unless they account for the whole payload.
+std::vector<FatbinEntry> concatenated_images(const FatbinEntry& whole) {
+  const Bytes headers(whole.stored.data(), whole.payload.data());
+  const auto outer = load<EntryHeader>(headers, 0, "");
+  if (outer.kind != concatenated_kind || !holds_range(headers, sizeof outer, 8)) return {};
+  std::vector<FatbinEntry> images;
+  uint64_t end = 0;
+  for (size_t at = sizeof outer + 8; holds_range(headers, at, sizeof outer); at += 8) {
+    const auto header = load<EntryHeader>(headers, at, "");
+    if (header.version != outer.version || kind_of(header) == CodeKind::unknown || header.sm >= 1000 ||
+        header.header_bytes - end >= 8 || header.header_bytes > whole.unpacked_bytes ||
+        header.payload_bytes > whole.unpacked_bytes - header.header_bytes)
+      continue;
+    images.push_back({.kind = kind_of(header),
+                      .arch = arch_of(header),
+                      .payload = whole.payload,
+                      .compression = whole.compression,
+                      .unpacked_bytes = whole.unpacked_bytes,
+                      .part = std::pair(header.header_bytes, header.payload_bytes)});
+    end = header.header_bytes + header.payload_bytes;
+    at += sizeof outer - 8;
+  }
+  constexpr size_t most_images = 64;
+  if (images.size() != load<uint32_t>(headers, sizeof outer, "") || images.size() > most_images ||
+      whole.unpacked_bytes - end >= 8)
+    return {};
+  Bytes rest = whole.stored;
+  for (FatbinEntry& image : images) {
+    image.stored = &image == &images.back() ? rest : rest.substr(0, whole.stored.size() / images.size());
+    rest.remove_prefix(image.stored.size());
+  }
+  return images;
+}
+
 // Reads the fatbin at the start of `bytes`, and returns its size. A damaged one ends where the next begins.
 size_t read_container(Bytes bytes, std::vector<FatbinEntry>& entries) {
   size_t offset = 0;
@@ -73,9 +113,12 @@ size_t read_container(Bytes bytes, std::vector<FatbinEntry>& entries) {
     const auto claimed = load<uint64_t>(bytes, fatbin_signature.size(), "a fatbin's header");
     offset = fatbin_header_bytes;
     while (offset - fatbin_header_bytes < claimed) {
-      entries.push_back(entry_at_start(bytes.substr(offset, claimed - (offset - fatbin_header_bytes))));
-      entries.back().fatbin = bytes.data();
-      offset += entries.back().stored.size();
+      const FatbinEntry entry =
+          entry_at_start(bytes.substr(offset, claimed - (offset - fatbin_header_bytes)));
+      std::vector<FatbinEntry> images = concatenated_images(entry);
+      if (images.empty()) images.push_back(entry);
+      for (FatbinEntry& image : images) entries.emplace_back(std::move(image)).fatbin = bytes.data();
+      offset += entry.stored.size();
     }
     return offset;
   } catch (const InputError& error) {

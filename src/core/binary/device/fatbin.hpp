@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,9 @@ struct FatbinEntry {
   std::string error;
   // Where its fatbin starts. Null for an image that lies in none.
   const char* fatbin = nullptr;
+  // nvcc --concat packs several images as one payload. Each is then an entry with that payload, a share of
+  // the stored bytes, and its own offset and size in what the payload unpacks to.
+  std::optional<std::pair<uint64_t, uint64_t>> part;
 };
 
 // The magic number 0xBA55ED50, version 1, and a header of 16 bytes.

@@ -76,6 +76,7 @@ void EntryUnpacker::reserve(size_t bytes) {
 }
 
 Bytes EntryUnpacker::first(size_t bytes) {
+  if (entry_->part) return whole();
   if (entry_->compression == Compression::none) return entry_->payload;
   const size_t size = entry_->unpacked_bytes;
   if (bytes > unpacked_ && unpacked_ < size) {
@@ -140,12 +141,19 @@ void EntryUnpacker::stream_zstd(size_t bytes) {
 
 Bytes EntryUnpacker::more() {
   constexpr size_t step = 64 << 10;
+  if (entry_->part) return whole();
   if (entry_->compression != Compression::zstd) return unpacked_ == 0 ? whole() : first(0);
   stream_zstd(std::min<size_t>(unpacked_ + step, entry_->unpacked_bytes));
   return {buffer_.get(), unpacked_};
 }
 
 Bytes EntryUnpacker::whole() {
+  if (!entry_->part) return all_of_payload();
+  const Bytes all = unpacked_ > 0 ? Bytes(buffer_.get(), unpacked_) : all_of_payload();
+  return slice(all, entry_->part->first, entry_->part->second, "an image");
+}
+
+Bytes EntryUnpacker::all_of_payload() {
   const Bytes packed = entry_->payload;
   if (entry_->compression == Compression::none) return packed;
   const size_t size = entry_->unpacked_bytes;

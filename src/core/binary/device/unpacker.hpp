@@ -29,6 +29,7 @@ class EntryUnpacker {
     void operator()(ZSTD_DCtx_s* context) const;
   };
 
+  Bytes all_of_payload();
   void reserve(size_t bytes);
   void unpack_lz4(size_t bytes);
   bool cut_zstd_short(size_t bytes);

@@ -18,6 +18,9 @@ struct VendorCode {
   std::string example_export;
   // Of all its public functions, exported or not.
   uint64_t largest_function_bytes = 0;
+
+  // A function of at most 64 bytes only jumps to the library.
+  bool has_real_code() const { return largest_function_bytes > 64; }
 };
 
 struct HostCode {

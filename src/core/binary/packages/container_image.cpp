@@ -31,6 +31,13 @@ std::string blob_path(const Json& descriptor) {
   return "blobs/" + replace_all(descriptor.at("digest").get<std::string>(), ":", "/");
 }
 
+// A signature or a bill of materials has a manifest too, but its configuration and layers are no image's.
+bool is_artifact(const Json& manifest) {
+  const auto is_tar = [](const Json& layer) { return contains(layer.value("mediaType", "tar"), "tar"); };
+  return manifest.contains("artifactType") || manifest.contains("subject") ||
+         !std::ranges::all_of(manifest.at("layers"), is_tar);
+}
+
 // An index also lists attestations, and platforms that were not saved.
 void collect_manifests(const FileTree& tree, const Json& index, std::set<std::string>& seen,
                        std::vector<ImageManifest>& found) {
@@ -42,7 +49,7 @@ void collect_manifests(const FileTree& tree, const Json& index, std::set<std::st
       throw InputError("it lists more than the limit of {} manifests", most_manifests);
     const Json document = json_at(tree, blob_path(entry));
     if (document.contains("manifests")) collect_manifests(tree, document, seen, found);
-    if (!document.contains("layers")) continue;
+    if (!document.contains("layers") || is_artifact(document)) continue;
     ImageManifest& manifest = found.emplace_back(ImageManifest{.config = blob_path(document.at("config"))});
     for (const Json& layer : document.at("layers")) manifest.layers.push_back(blob_path(layer));
   }
@@ -64,7 +71,7 @@ std::optional<ImageManifest> manifest_of(const FileTree& tree) {
   return found[0];
 }
 
-std::vector<ImageLayer> layers_of(const FileTree& tree) {
+Image image_in(const FileTree& tree) {
   try {
     const auto manifest = manifest_of(tree);
     if (!manifest) return {};
@@ -76,7 +83,14 @@ std::vector<ImageLayer> layers_of(const FileTree& tree) {
       if (!step.value("empty_layer", false) && next < layers.size())
         layers[next++].created_by = step.value("created_by", "");
     }
-    return layers;
+    Image image{std::move(layers)};
+    const Json::json_pointer variables("/config/Env");
+    for (const Json& each : config.contains(variables) ? config.at(variables) : Json::array()) {
+      constexpr std::string_view name = "LD_LIBRARY_PATH=";
+      if (const auto text = each.get<std::string>(); text.starts_with(name))
+        image.library_path = split(text.substr(name.size()), ':');
+    }
+    return image;
   } catch (const Json::exception& error) {
     throw InputError("the image's manifest is damaged: {}", error.what());
   }
@@ -119,8 +133,9 @@ bool is_image_index(const std::string& path) {
   return path == "manifest.json" || path == "index.json";
 }
 
-std::vector<ImageLayer> apply_layers(FileTree& tree) {
-  std::vector<ImageLayer> layers = layers_of(tree);
+Image apply_layers(FileTree& tree) {
+  Image image = image_in(tree);
+  std::vector<ImageLayer>& layers = image.layers;
   if (layers.empty()) return {};
   FileTree files;
   for (const ImageLayer& layer : layers) {
@@ -144,7 +159,7 @@ std::vector<ImageLayer> apply_layers(FileTree& tree) {
     }
   }
   tree = std::move(files);
-  return layers;
+  return image;
 }
 
 }  // namespace matrix::binary

@@ -15,11 +15,18 @@ struct ImageLayer {
   uint64_t hidden_bytes = 0;
 };
 
+struct Image {
+  // Lowest first.
+  std::vector<ImageLayer> layers;
+  // The LD_LIBRARY_PATH of its configuration.
+  std::vector<std::string> library_path;
+};
+
 // By their names alone, since the manifest may come last. A blob may be a layer or a JSON document.
 bool is_image_blob(const std::string& path);
 bool is_image_index(const std::string& path);
 
 // If the tree is an image, replaces it with the files that a container would see. Otherwise gives nothing.
-std::vector<ImageLayer> apply_layers(FileTree& tree);
+Image apply_layers(FileTree& tree);
 
 }  // namespace matrix::binary

@@ -37,7 +37,7 @@ struct FileContent {
   std::string error;
   // Why a file that may hold binaries was not opened.
   std::string unread;
-  // Of a small file that describes a package or an image.
+  // Of a small file that describes a package or an image, or that loads libraries.
   std::string text;
   // Of a package or a layer.
   std::optional<FileTree> inner;

@@ -1,7 +1,5 @@
 #include "core/binary/packages/installed.hpp"
 
-#include <re2/re2.h>
-
 #include "core/formats/json.hpp"
 #include "core/system/files.hpp"
 #include "core/text/strings.hpp"
@@ -24,7 +22,7 @@ InstallRecord record_kind(const std::string& path) {
 void read_metadata(const std::string& text, const std::string& owner, InstalledPackages& installed) {
   for (const auto& name : metadata_field(text, "Name")) installed.present[distribution_name(name)] = owner;
   for (const auto& line : metadata_field(text, "Requires-Dist"))
-    installed.required[owner].insert(distribution_name(line));
+    installed.required[owner].push_back(parse_requirement(line));
   installed.licences[owner] = licence_in(text);
 }
 
@@ -51,19 +49,12 @@ std::string licence_in(std::string_view metadata) {
       {joined(metadata_field(metadata, "License-Expression")), joined(metadata_field(metadata, "License"))});
 }
 
-std::string distribution_name(std::string_view text) {
-  static const RE2 separators("[-_.]+");
-  text = trim(text);
-  std::string name = lower(text.substr(0, text.find_first_of(" ;([<>=!~@")));
-  RE2::GlobalReplace(&name, separators, "-");
-  return name;
-}
-
 bool is_install_record(const std::string& path) {
   return record_kind(path) != InstallRecord::none;
 }
 
-void add_install_records(const FileTree& tree, const std::string& prefix, InstalledPackages& installed) {
+void add_install_records(const FileTree& tree, const std::string& prefix, const std::string& place,
+                         InstalledPackages& installed) {
   for (const auto& [name, node] : tree) {
     if (!node.content || node.content->text.empty()) continue;
     const std::string& text = node.content->text;
@@ -78,8 +69,13 @@ void add_install_records(const FileTree& tree, const std::string& prefix, Instal
     } else if (kind == InstallRecord::gpus) {
       installed.gpu_records[distribution] = text;
     } else if (kind == InstallRecord::pip_files) {
-      for (const auto& line : split(text, '\n'))
-        own(folder.parent_path() / recorded_path(line), distribution);
+      for (const auto& line : split(text, '\n')) {
+        const std::string file = tree_path(folder.parent_path() / recorded_path(line));
+        installed.owners[prefix + file] = distribution;
+        const size_t hash = line.rfind(',', line.rfind(',') - 1);
+        if (hash != std::string::npos && !file.ends_with(".pyc"))
+          installed.claims[place + file].push_back({distribution, std::string(trim(line.substr(hash + 1)))});
+      }
     } else if (kind == InstallRecord::dpkg) {
       const std::string owner = fs::path(name).stem();
       for (const auto& line : split(text, '\n')) {

@@ -4,18 +4,28 @@
 #include <set>
 
 #include "core/binary/packages/file_tree.hpp"
+#include "core/binary/packages/requirement.hpp"
 
 namespace matrix::binary {
 
+// One package's claim to a path, with the hash and size that its RECORD gives.
+struct Claim {
+  std::string owner;
+  std::string content;
+};
+
+// An owner is a package's name and version: "torch 2.7.0".
 struct InstalledPackages {
-  // For each file's path: "torch 2.7.0".
+  // By each file's name in the input.
   std::map<std::string, std::string> owners;
-  // Python distributions go by their normalised names. Those that are there, to their names as owners.
+  // By the path that pip would give the file, so that those of wheels which ship together meet.
+  std::map<std::string, std::vector<Claim>> claims;
+  // Maps a Python package's normalised name to its name as an owner.
   std::map<std::string, std::string> present;
-  // For each owner.
-  std::map<std::string, std::set<std::string>> required;
+  // These three are by owner.
+  std::map<std::string, std::vector<Requirement>> required;
   std::map<std::string, std::string> licences;
-  // The text of gpu_record_file, for each owner that has one.
+  // The text of gpu_record_file.
   std::map<std::string, std::string> gpu_records;
 };
 
@@ -26,12 +36,10 @@ inline constexpr std::string_view gpu_record_file = "gpus.json";
 std::vector<std::string> metadata_field(std::string_view metadata, std::string_view name);
 // Its short statements of its licence, joined.
 std::string licence_in(std::string_view metadata);
-// The name at the start of a requirement, as PEP 503 compares it.
-std::string distribution_name(std::string_view text);
-
 bool is_install_record(const std::string& path);
 
-// `prefix` goes before each path.
-void add_install_records(const FileTree& tree, const std::string& prefix, InstalledPackages& installed);
+// `prefix` goes before each file's name, and `place` before the path that it is installed at.
+void add_install_records(const FileTree& tree, const std::string& prefix, const std::string& place,
+                         InstalledPackages& installed);
 
 }  // namespace matrix::binary

@@ -34,6 +34,8 @@ void add_file(FileContent& content, const std::string& prefix, const std::string
     }
   }
   PackageFile file{name, content.bytes, content.stored_bytes, content.hash};
+  if (path.ends_with(".py")) file.loading_script = std::move(content.text);
+  if (name == loader_cache_file) package.loader_cache = std::move(content.text);
   if (content.binary) {
     file.bytes = content.binary->bytes;
     file.binary = package.binaries.size();
@@ -50,8 +52,11 @@ void add_file(FileContent& content, const std::string& prefix, const std::string
 }
 
 void add_tree(FileTree& tree, const std::string& prefix, Package& package) {
-  std::ranges::move(apply_layers(tree), std::back_inserter(package.layers));
-  add_install_records(tree, prefix, package.installed);
+  if (Image image = apply_layers(tree); !image.layers.empty()) {
+    std::ranges::move(image.layers, std::back_inserter(package.layers));
+    package.library_path = std::move(image.library_path);
+  }
+  add_install_records(tree, prefix, package.wheels.contains(prefix) ? "" : prefix, package.installed);
   std::map<const FileContent*, std::string> names;
   // A hard link stands for the file only where the original is gone.
   for (const bool links : {false, true}) {
@@ -68,12 +73,10 @@ void add_tree(FileTree& tree, const std::string& prefix, Package& package) {
   }
 }
 
-// A binary that is alone is being looked at, not shipped, so what it links to is of no interest.
-void add_binary_input(const fs::path& input, bool alone, Depth depth, const BinaryVisitor& visit,
-                      Package& package) {
+void add_binary_input(const fs::path& input, Depth depth, const BinaryVisitor& visit, Package& package) {
   FileContent content{.binary = read_inventory(input, depth)};
   const MappedFile file(input);
-  if (!alone && content.binary->linked() && is_elf(file.bytes()))
+  if (content.binary->linked() && is_elf(file.bytes()))
     content.linkage = naming_errors(input.string(), [&] { return read_linkage(ElfFile(file.bytes())); });
   if (visit) visit(content.hash = std::hash<Bytes>()(file.bytes()), file.bytes(), *content.binary);
   package.stored_bytes += content.binary->bytes;
@@ -94,22 +97,24 @@ Package read_package(const std::string& name, const std::vector<fs::path>& input
   TreeReader reader(depth, visit, package.notes);
   for (const auto& input : inputs) {
     FileTree tree;
+    const std::string prefix = inputs.size() > 1 ? (input / "").string() : "";
     if (!reader.first_visit(input)) {
       package.notes.push_back(
           fmt::format("{} is the same file as an earlier input, and counts once", input.string()));
     } else if (fs::is_directory(input)) {
       tree = reader.read_folder(input, package.stored_bytes);
+      if (inputs.size() == 1) package.root = fs::canonical(input);
     } else if (is_container(input)) {
       tree = reader.read_package_file(input);
       package.stored_bytes += fs::file_size(input);
+      if (input.extension() == ".whl") package.wheels[prefix] = input.filename();
       const bool keeps_them_apart = input.extension() == ".deb" || input.extension() == ".conda";
       if (keeps_them_apart || tree.contains("info/index.json")) package.dependencies_known = false;
     } else {
-      add_binary_input(input, inputs.size() == 1, depth, visit, package);
+      add_binary_input(input, depth, visit, package);
       package.dependencies_known = false;
     }
-    naming_errors(input.string(),
-                  [&] { add_tree(tree, inputs.size() > 1 ? (input / "").string() : "", package); });
+    naming_errors(input.string(), [&] { add_tree(tree, prefix, package); });
   }
   return package;
 }

@@ -22,6 +22,8 @@ struct PackageFile {
   std::optional<Linkage> linkage;
   // Such a package, as in pip's or apt's cache, is not installed.
   bool in_inner_package = false;
+  // The text of a Python file that loads libraries by their paths.
+  std::string loading_script;
 };
 
 struct Package {
@@ -43,6 +45,13 @@ struct Package {
   std::vector<UnreadableFile> unopened;
   // Of a container image, lowest first.
   std::vector<ImageLayer> layers;
+  // Its LD_LIBRARY_PATH, and the content of its /etc/ld.so.cache.
+  std::vector<std::string> library_path;
+  std::string loader_cache;
+  // If the input is one folder: its real path.
+  std::filesystem::path root;
+  // The file name of each input that is a wheel, by what stands before its members' names.
+  std::map<std::string, std::string> wheels;
   InstalledPackages installed;
   // False for loose binaries, and for a .deb or conda package: they may count on libraries that are not here.
   bool dependencies_known = true;

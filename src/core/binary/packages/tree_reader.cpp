@@ -23,6 +23,7 @@ constexpr size_t telling_bytes = 4096;
 constexpr size_t most_bytes_in_memory = 16 << 20;
 // For that file. The largest real ones are 2 to 3 GB.
 constexpr uint64_t max_binary_bytes = 8'000'000'000;
+constexpr size_t most_script_bytes = 256 << 10;
 constexpr int max_nesting = 3;
 constexpr uint64_t max_files = 2'000'000;
 constexpr uint64_t max_total_bytes = 256'000'000'000;
@@ -47,7 +48,16 @@ bool stays_closed(const std::string& path) {
 }
 
 bool is_description(const std::string& name, Bytes start) {
-  return is_install_record(name) || is_image_index(name) || (is_image_blob(name) && start.starts_with('{'));
+  return is_install_record(name) || name == loader_cache_file || is_image_index(name) ||
+         (is_image_blob(name) && start.starts_with('{'));
+}
+
+// Empty unless this Python code loads a library itself, which the libraries' search paths then need not find.
+std::string loading_script(Bytes code) {
+  constexpr std::array calls{"CDLL(", "LoadLibrary(", "load_library(", "dlopen(", "load_nvidia_dynamic_lib"};
+  return std::ranges::any_of(calls, [&](Bytes call) { return find_bytes(code, call) != Bytes::npos; })
+             ? lower(code)
+             : "";
 }
 
 void spool(Bytes held, PackageEntry& entry, const fs::path& file) {
@@ -159,6 +169,8 @@ void TreeReader::read_file_on_disk(const fs::path& file, const std::string& name
   const Bytes bytes = mapped.bytes();
   if (is_description(name, bytes)) {
     content.text = bytes.substr(0, most_bytes_in_memory);
+  } else if (name.ends_with(".py")) {
+    content.text = loading_script(bytes.substr(0, most_script_bytes));
   } else if (is_container(name) || is_image_blob(name)) {
     open_inner(content, [&] { return read_package_file(file); });
   } else if (may_hold_gpu_code(bytes, name)) {
@@ -239,6 +251,9 @@ void TreeReader::read_entry(PackageEntry& entry, const std::string& name, const 
   if (is_description(name, held)) {
     hold(most_bytes_in_memory);
     content.text = std::move(held);
+  } else if (name.ends_with(".py")) {
+    hold(most_script_bytes);
+    content.text = loading_script(held);
   } else if (is_image_blob(name)) {
     open_inner(content, [&] {
       FileTree layer;

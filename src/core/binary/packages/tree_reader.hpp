@@ -11,6 +11,8 @@
 
 namespace matrix::binary {
 
+inline constexpr std::string_view loader_cache_file = "etc/ld.so.cache";
+
 class TreeReader {
  public:
   TreeReader(Depth depth, BinaryVisitor visit, std::vector<std::string>& notes)

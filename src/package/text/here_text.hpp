@@ -1,0 +1,10 @@
+// What `inspect --here` prints.
+#pragma once
+
+#include "package/text/package_text.hpp"
+
+namespace matrix::package {
+
+Document here_document(const Summary& summary, const PrintOptions& options);
+
+}  // namespace matrix::package
