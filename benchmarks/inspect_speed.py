@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Times `matrix inspect` beside cuobjdump and cubloaty, a wheel beside `unzip -t`, or on ever more cores.
 
+A folder is taken for an environment, and timed with --here: 5 GB should take under 10 s on 2 cores.
 Each figure is for the whole process, with the file in the page cache and the
 output discarded. The tools take turns, so a busy machine slows all alike.
 The figures are in docs/benchmarks.md.
@@ -52,6 +53,9 @@ def compare(commands: dict[str, Command], runs: int) -> None:
 
 
 def beside_others(matrix: str, file: Path, others: list[str]) -> dict[str, Command]:
+    if file.is_dir():
+        machine = ["--gpu", "H100", "--driver", "580"]
+        return {"matrix inspect --here": [matrix, "inspect", str(file), "--here", *machine]}
     if file.suffix == ".whl":
         return {"matrix inspect": [matrix, "inspect", str(file)], "unzip -t": ["unzip", "-tq", str(file)]}
     commands = {

@@ -42,6 +42,18 @@ bool must_serve_gpu(const Library& library) {
          (title.empty() ? !is_nvidia_library(library.name) : title == "cuDNN" || title == "cuBLAS");
 }
 
+// Never empty: a file's stray kernels are left out only where it has others.
+std::set<Arch> served_by(const Library& library) {
+  const check::File file = file_of(*library.inventory);
+  std::set<Arch> all;
+  std::set<Arch> served;
+  for (const CodeForm& form : library.inventory->kernel_forms()) {
+    all.insert({form.arch.sm});
+    if (check::support_of(file, {form.arch.sm}).reach != Reach::none) served.insert({form.arch.sm});
+  }
+  return served.empty() ? all : served;
+}
+
 void check_gpu(const Loader& loader, const std::string& package, const LibraryList& files, Arch gpu,
                const std::optional<Version>& driver, std::vector<Problem>& findings) {
   struct Fate {
@@ -52,7 +64,7 @@ void check_gpu(const Loader& loader, const std::string& package, const LibraryLi
   };
   // Of the builds for several versions of CUDA, the best counts.
   std::map<std::string, Fate> fates;
-  std::set<Arch> built_for;
+
   for (const Library* library : files) {
     const check::File file = file_of(*library->inventory);
     const check::Support support = check::support_of(file, gpu);
@@ -62,7 +74,6 @@ void check_gpu(const Loader& loader, const std::string& package, const LibraryLi
     if (std::pair(fate.support.reach == Reach::none, fate.need.driver) <
         std::pair(best.support.reach == Reach::none, best.need.driver))
       best = fate;
-    for (const CodeForm& form : library->inventory->kernel_forms()) built_for.insert({form.arch.sm});
   }
   // A package may have modules for newer GPUs alone, so only most of its kernels decide.
   const auto holds_for_most = [&](const auto& fails, std::vector<std::string>& names) {
@@ -77,6 +88,11 @@ void check_gpu(const Loader& loader, const std::string& package, const LibraryLi
   };
   Problem lack{.kind = "no-code-for-gpu", .severity = Severity::error, .subject = gpu.name()};
   if (holds_for_most([](const Fate& fate) { return fate.support.reach == Reach::none; }, lack.files)) {
+    const auto weight_without_code = [](const auto& each) {
+      return std::pair(each.second.support.reach == Reach::none, each.second.weight);
+    };
+    const std::set<Arch> built_for =
+        served_by(*std::ranges::max_element(fates, {}, weight_without_code)->second.library);
     lack.summary = fmt::format("{} has no code for {}", package, gpu_label(gpu));
     lack.cause =
         fmt::format("It was built for {} to {}. Launches fail with \"no kernel image is available\".",
@@ -234,10 +250,18 @@ void check_here(const Loader& loader, const check::Limits& limits, LoadFindings&
   check_driver_library(loader, findings.found);
   if (limits.driver) check_runtimes(loader, *limits.driver, findings.found);
   const std::map<std::string, LibraryList> loaded = loaded_by_package(loader);
-  for (auto [package, files] : loaded) {
-    std::erase_if(files, [](const Library* library) { return !must_serve_gpu(*library); });
-    for (const Arch gpu : files.empty() ? std::vector<Arch>() : limits.gpus)
-      check_gpu(loader, package, files, gpu, limits.driver, findings.found);
+  // A library of NVIDIA's that a package bundles does not cover for the package's own kernels.
+  std::map<std::string, LibraryList> makers;
+  for (const auto& [package, files] : loaded) {
+    for (const Library* file : files) {
+      const std::string& vendor = file->inventory->host.part_of;
+      const bool bundled = !vendor.empty() && !file->owner.empty() && !file->owner.starts_with("nvidia_");
+      if (must_serve_gpu(*file))
+        makers[bundled ? fmt::format("{}'s {}", package, vendor) : package].push_back(file);
+    }
+  }
+  for (const auto& [maker, files] : makers) {
+    for (const Arch gpu : limits.gpus) check_gpu(loader, maker, files, gpu, limits.driver, findings.found);
   }
   check_copies(loader, findings.found);
   check_pins(loader, loaded, findings.found);

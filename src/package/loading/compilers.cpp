@@ -21,7 +21,8 @@ Version nvrtc_version(const Library& nvrtc) {
   if (nvrtc.owner.starts_with("nvidia_cuda_nvrtc"))
     return Version::of(nvrtc.owner.substr(nvrtc.owner.find(' ') + 1)).first(2);
   // The SONAME of every release of CUDA 11 from 11.2 on ends in 11.2.
-  return named.parts.size() >= 3 ? named.first(2) : Version();
+  return named.parts.size() >= 3 || (named.parts.size() == 2 && named < Version{{11, 2}}) ? named.first(2)
+                                                                                          : Version();
 }
 
 bool imports(const Library& library, std::string_view symbol) {

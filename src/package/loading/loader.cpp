@@ -43,9 +43,10 @@ std::set<std::string> opened_names(const Loader& loader, const Library& user) {
   std::set<std::string> names;
   for (const std::string& name : user.linkage->named) {
     const NvidiaLibrary* const vendor = library_of_shared(plain_stem(name));
-    if (vendor == nullptr || plain_stem(name) == plain_stem(soname) || !contains(name, ".so.")) continue;
-    if (!contains(name, "%")) names.insert(name);
-    if (contains(name, "%") && vendor == own)
+    if (vendor == nullptr || plain_stem(name) == plain_stem(soname)) continue;
+    const bool is_whole_name = contains(name, ".so.") && !contains(name, "%");
+    if (is_whole_name) names.insert(name);
+    if (!is_whole_name && vendor == own && (contains(name, "%") || is_bundled_name(soname)))
       names.insert(fmt::format("{}.so.{}", plain_stem(name), major_of(soname)));
   }
   const bool links_to_none = own == nullptr && user.inventory->has_kernels() &&

@@ -15,6 +15,8 @@ struct Absence {
   NameSet users;
   // What to install, or the folders to search.
   NameSet cures;
+  // Whether `cures` holds one for each library.
+  bool curable = true;
 };
 
 int cuda_in(const Load& load) {
@@ -133,12 +135,15 @@ class MissingLibraries {
     if (here) absence.files.insert(load.root->name);
     absence.users.insert(here && !load.root->owner.empty() ? load.root->owner : need.user->name);
     if (!cure.empty()) absence.cures.insert(cure);
+    absence.curable = absence.curable && !cure.empty();
   }
 
   std::string remedy_here(const Absence& absence) const {
     if (std::ranges::any_of(absence.libraries, is_driver_library))
       return "Install NVIDIA's driver. In a container, pass --gpus all.";
-    if (absence.cures.empty())
+    if (!absence.curable && std::ranges::any_of(absence.libraries, is_nvidia_library))
+      return "Install a build of that package for the CUDA that you have, or the CUDA that it was built for.";
+    if (!absence.curable)
       return "Install the system's package that has it, or add its folder to LD_LIBRARY_PATH.";
     return fmt::format(
         "Install a build of that package for the CUDA that you have, or run `pip install {}` and add the new "
@@ -150,6 +155,7 @@ class MissingLibraries {
     const bool here = loader_.machine() != nullptr;
     const std::string names = listed(as_list(absence.libraries), 8);
     const std::string users = listed(as_list(absence.users), 3);
+    const bool several = absence.libraries.size() > 1;
     Problem finding{
         .kind = "missing-library",
         .summary = fmt::format("{} must come from the machine, for {}", names, users),
@@ -168,9 +174,9 @@ class MissingLibraries {
     if (gap == Gap::toolkit || gap == Gap::optional)
       std::tie(finding.kind, finding.severity) = std::pair("external-library", Severity::note);
     if (loader_.libraries().is_complete()) {
-      finding.summary =
-          fmt::format("{} is not {}, and {} needs it{}", names, here ? "installed" : "in the image", users,
-                      gap == Gap::optional ? " for an optional part" : "");
+      finding.summary = fmt::format("{} {} not {}, for {}{}", names, several ? "are" : "is",
+                                    here ? "installed" : "in the image",
+                                    gap == Gap::optional ? "an optional part of " : "", users);
       finding.cause = "Loading fails with \"cannot open shared object file\".";
       finding.remedy =
           here ? remedy_here(absence) : "Install it in the image, or remove the files that need it.";
@@ -180,7 +186,8 @@ class MissingLibraries {
       finding.severity = gap == Gap::off_path_in_image ? Severity::note
                          : here                        ? Severity::error
                                                        : Severity::warning;
-      finding.summary = fmt::format("{} is there, but the loader would not find it for {}", names, users);
+      finding.summary = fmt::format("{} {} there, but not where the loader looks for {}", names,
+                                    several ? "are" : "is", users);
       finding.cause =
           "No RPATH, RUNPATH or other search path leads to it, and nothing seems to load it first.";
       finding.remedy = here ? fmt::format("Run `export LD_LIBRARY_PATH={}:$LD_LIBRARY_PATH`.",

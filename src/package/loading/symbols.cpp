@@ -191,7 +191,13 @@ class SymbolCheck {
   void judge_plain(const Load& load, const LibraryList& own, const ImportedSymbol& symbol) {
     const Library& user = *own.front();
     if (comes_with_process(symbol.name) || is_offered_elsewhere(load, symbol)) return;
-    const Library* const expected = expected_in(own, symbol.name);
+    const auto has_rival_with_it = [&](const Library* each) {
+      return each != &user &&
+             std::ranges::any_of(loader_.libraries().named(each->inventory->host.soname, user),
+                                 [&](const Library* rival) { return rival->linkage->defines(symbol); });
+    };
+    const auto displacing = std::ranges::find_if(own, has_rival_with_it);
+    const Library* const expected = displacing != own.end() ? *displacing : expected_in(own, symbol.name);
     const bool complete = loader_.libraries().is_complete();
     // A library that is missing has a finding of its own.
     if (may_lie_outside(load, symbol.name, expected != nullptr)) return;
