@@ -12,6 +12,7 @@ dependencies:
   - patchelf
   - pkg-config
   - micromamba # names the conda channel on a machine with no conda client
+  - uv # installs the Python packages that a matrix requires
   - libboost-devel=1.88
   - yaml-cpp=0.8
   - liblief=0.17

@@ -6,6 +6,7 @@
 namespace matrix::cli {
 
 Action declare_bench(Subcommand& command);
+Action declare_bisect(Subcommand& command);
 Action declare_bundle(Subcommand& command);
 Action declare_capture(Subcommand& command);
 Action declare_compare(Subcommand& command);

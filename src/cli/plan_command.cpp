@@ -72,7 +72,7 @@ void add_downloads(Document& document, const std::vector<provision::Download>& d
   for (const auto& [source, package] : downloads) {
     table.rows.push_back({package.name, package.version, name_of(source),
                           package.bytes == 0 ? "not known" : format_bytes(package.bytes)});
-    licences.insert(package.licence);
+    licences.insert(package.licence.empty() ? "Python packages' own licences" : package.licence);
     bytes += package.bytes;
   }
   document.table(table).paragraph(

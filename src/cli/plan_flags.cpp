@@ -11,11 +11,38 @@ void declare_network_flags(Subcommand& command, provision::NetworkOptions& optio
                "Accept NVIDIA's CUDA and cuDNN terms, and use its own archives too");
 }
 
+void declare_program_flags(Subcommand& command, plan::TypedMatrix& typed) {
+  command.value({"--requirement", "SPEC",
+                 "Give each cell an environment with this pip requirement: 'torch==$torch'", false, true},
+                Subcommand::appended_to(typed.requirements));
+  command.value({"--from", "TEXT", "Time the program from when it prints this"},
+                Subcommand::into(typed.window.from));
+  command.value({"--until", "TEXT", "End the program when it prints this"},
+                Subcommand::into(typed.window.until));
+}
+
 void declare_plan_flags(Subcommand& command, pipeline::PlanOptions& options) {
-  options.matrix = plan::default_matrix_file;
+  // The parser would take the command's first word for the matrix, so both are told apart here.
+  const auto words = std::make_shared<std::vector<std::string>>();
+  const auto add_word = [&options, words,
+                         after_dashes = command.words_after_dashes()](const std::string& word) {
+    words->push_back(word);
+    if (word.empty() && words->size() == 1) throw InputError("an empty argument names no file");
+    if (words->size() > after_dashes + 1)
+      throw InputError("unexpected argument '{}'; a command of your own goes after --", words->at(1));
+    options.matrix = words->size() > after_dashes ? words->front() : "";
+    options.typed.command = {words->begin() + (options.matrix.empty() ? 0 : 1), words->end()};
+  };
   command.value(
       {"matrix", "MATRIX", "A YAML file (default: matrix.yaml), or a built-in matrix such as cuda11"},
-      Subcommand::into(options.matrix));
+      add_word);
+  command.value({"command", "-- COMMAND", "Your own program, which each cell runs in place of the payload",
+                 false, true},
+                add_word);
+  command.value(
+      {"--axis", "NAME=V1,V2", "An axis and its values. With no MATRIX, no file is read", false, true},
+      Subcommand::appended_to(options.typed.axes));
+  declare_program_flags(command, options.typed);
   command.value({"--only", "AXIS=VALUE", "Keep only the cells with this value: cuda=12.8", false, true},
                 Subcommand::appended_to(options.only));
   command.value(

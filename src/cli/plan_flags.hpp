@@ -9,6 +9,7 @@ namespace matrix::cli {
 void declare_network_flags(Subcommand& command, provision::NetworkOptions& options);
 
 // The matrix, which of its cells, and where their inputs come from.
+void declare_program_flags(Subcommand& command, plan::TypedMatrix& typed);
 void declare_plan_flags(Subcommand& command, pipeline::PlanOptions& options);
 
 // For --out. Made before the work, so that an hour's results do not end at a folder that cannot be written.

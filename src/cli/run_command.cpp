@@ -67,7 +67,9 @@ ExitStatus run(const RunOptions& options) {
   building.timed_here = !options.no_bench && !slurm;
   pipeline::Build build = pipeline::build_plan(plan, building, store);
   const workload::BenchOptions timing{.processes = static_cast<int>(options.processes)};
-  if (!why_not_timed.empty()) {
+  pipeline::copy_wheels(build, folder);
+  // A program runs without a GPU too, which shows whether it loads.
+  if (!why_not_timed.empty() && (options.no_bench || !plan.matrix.program)) {
     pipeline::mark_not_timed(build.results, why_not_timed);
   } else if (slurm) {
     slurm->time(build, suite, timing);
@@ -120,7 +122,7 @@ Action declare_run(Subcommand& command) {
       Subcommand::into(options->executor));
   declare_check_flags(command, options->checks);
   declare_format(command, options->json);
-  command.examples({"matrix run", "matrix run cuda11",
+  command.examples({"matrix run", "matrix run cuda11", "matrix run --axis cudnn=9.14,9.19 -- python train.py",
                     "matrix run local --only link=dynamic --only link=no-heuristic",
                     "matrix run my.yaml --accept-nvidia-license --lock my.lock --out results"});
   return [options] { return run(*options); };

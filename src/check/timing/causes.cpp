@@ -8,8 +8,10 @@
 #include "check/code/link_losses.hpp"
 #include "check/timing/kernel_index.hpp"
 #include "check/timing/kernel_roles.hpp"
+#include "check/timing/program_changes.hpp"
 #include "core/gpu/arch.hpp"
 #include "core/gpu/library_name.hpp"
+#include "core/results/samples.hpp"
 #include "core/text/units.hpp"
 
 namespace matrix::check {
@@ -284,10 +286,44 @@ class Diagnosis {
   std::vector<Cause> causes_;
 };
 
+// Empty unless the kernels took less than half of the wall time that the program lost.
+std::vector<Cause> causes_on_host(const GpuRun& own, const GpuRun& theirs, const std::string& their_name) {
+  const auto lost_in = [&](size_t index) {
+    return own.cases.at(index).median_us.value_or(0) - theirs.cases.at(index).median_us.value_or(0);
+  };
+  if (!is_timed(own.cases.at(0)) || !is_timed(theirs.cases.at(0)) || 2 * lost_in(0) > lost_in(1)) return {};
+  const auto start_of = [](const GpuRun& run) {
+    const std::vector<double>& times = run.program.value().first_kernel_us;
+    return times.empty() ? "a time that is not known" : format_microseconds(median(times));
+  };
+  return {{.kind = "host-time",
+           .evidence = fmt::format("The time went to the CPU, and not to kernels. The first kernel started "
+                                   "after {}, against {} in {}.",
+                                   start_of(own), start_of(theirs), their_name)}};
+}
+
 }  // namespace
 
 std::vector<Cause> causes_against(const Measured& own, const Measured& reference,
                                   const std::string& reference_name) {
+  const GpuRun& run = *own.in.run;
+  const GpuRun& other = *reference.in.run;
+  if (run.program && other.program && own.result.name == wall_time_case) {
+    const auto causes = causes_on_host(run, other, reference_name);
+    return !causes.empty()
+               ? causes
+               : causes_against({own.in, run.cases.at(0)}, {reference.in, other.cases.at(0)}, reference_name);
+  }
+  const CallChange call = run.program && other.program && own.result.name == gpu_time_case
+                              ? telling_call(run, other)
+                              : CallChange();
+  if (call.own != nullptr) {
+    auto causes =
+        causes_against({own.in, call.own->replay}, {reference.in, call.theirs->replay}, reference_name);
+    for (Cause& cause : causes)
+      cause.evidence = fmt::format("The call is {}. {}", call.own->replay.name, cause.evidence);
+    if (!causes.empty()) return causes;
+  }
   Diagnosis diagnosis(own, reference, reference_name);
   diagnosis.check_sub_libraries();
   diagnosis.check_workspace();

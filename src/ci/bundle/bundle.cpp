@@ -42,6 +42,7 @@ BundleManifest read_manifest(const fs::path& folder) {
     for (const BundledCell& cell : manifest.cells) {
       check_entries(cell.libraries, manifest.files.size());
       check_entries(cell.tools, manifest.files.size());
+      check_entries(cell.python, manifest.files.size());
     }
     return manifest;
   } catch (const InputError& error) {
@@ -98,6 +99,7 @@ void Bundle::verify(const std::vector<CellGroup>& groups) const {
     for (const size_t cell : group) {
       for (const BundleEntry& entry : bundled(cell).libraries) used.insert(entry.file);
       for (const BundleEntry& entry : bundled(cell).tools) used.insert(entry.file);
+      for (const BundleEntry& entry : bundled(cell).python) used.insert(entry.file);
     }
   }
   const std::vector<size_t> files(used.begin(), used.end());
@@ -139,7 +141,9 @@ pipeline::Build Bundle::restore(const CellGroup& group, const fs::path& scratch)
                     .library_folder = folder / "lib",
                     .tools_folder = folder / "tools",
                     .dropped = cell.dropped,
-                    .benchmark = cell.benchmark};
+                    .benchmark = cell.benchmark,
+                    .program = cell.program};
+    if (!cell.python.empty()) lay_out(cell.python, built.python_folder = folder / "python");
     lay_out(cell.libraries, built.library_folder);
     lay_out(cell.tools, built.tools_folder);
     for (const auto& name : cell.shipped)

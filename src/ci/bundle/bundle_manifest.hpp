@@ -9,8 +9,9 @@
 
 namespace matrix::ci {
 
-// Format 1 has no `dropped` and no `benchmark`; a reader that ignored them would time something else.
-inline constexpr int bundle_format = 2;
+// Format 1 has no `dropped` and no `benchmark`, and format 2 no `program` and no `python`. A reader that
+// ignored them would time something else.
+inline constexpr int bundle_format = 3;
 inline constexpr const char* manifest_name = "bundle.json";
 inline constexpr const char* bundled_suite_name = "suite.yaml";
 
@@ -43,6 +44,9 @@ struct BundledCell {
   std::vector<BundleEntry> tools;
   std::vector<std::string> dropped;
   std::optional<ProjectBenchmark> benchmark;
+  std::optional<Program> program;
+  // The packages of `requirements`.
+  std::vector<BundleEntry> python;
 };
 
 struct BundleManifest {

@@ -113,10 +113,12 @@ BundleWriter::BundleWriter(const pipeline::Build& build, const Suite& suite) : b
                                                                     .cudnn_version = cell.cudnn_version,
                                                                     .link = cell.link,
                                                                     .dropped = cell.dropped,
-                                                                    .benchmark = cell.benchmark});
+                                                                    .benchmark = cell.benchmark,
+                                                                    .program = cell.program});
     for (const auto& file : cell.shipped) bundled.shipped.push_back(file.name);
     bundled.libraries = entries_below(cell.library_folder);
     bundled.tools = entries_below(cell.tools_folder);
+    bundled.python = entries_below(cell.python_folder);
   }
   store_each_content_once();
 }
@@ -144,7 +146,7 @@ void BundleWriter::store_each_content_once() {
   const std::vector<fs::path> all = std::exchange(sources_, {});
   std::map<std::string, size_t> places;
   for (auto& cell : manifest_.cells) {
-    for (auto* entries : {&cell.libraries, &cell.tools}) {
+    for (auto* entries : {&cell.libraries, &cell.tools, &cell.python}) {
       for (BundleEntry& entry : *entries) {
         const std::string& hash = hashes[entry.file];
         const auto [place, is_new] = places.try_emplace(hash, sources_.size());
@@ -174,7 +176,7 @@ uint64_t BundleWriter::stored_bytes() const {
 uint64_t BundleWriter::cell_bytes() const {
   uint64_t bytes = 0;
   for (const auto& cell : manifest_.cells) {
-    for (const auto* entries : {&cell.libraries, &cell.tools}) {
+    for (const auto* entries : {&cell.libraries, &cell.tools, &cell.python}) {
       for (const BundleEntry& entry : *entries) bytes += manifest_.files[entry.file].bytes;
     }
   }

@@ -14,7 +14,7 @@ namespace matrix::ci {
 namespace {
 
 bool needs_gpu(const Bundle& bundle, size_t cell) {
-  if (!bundle.suite().cases.empty()) return true;
+  if (!bundle.suite().cases.empty() || bundle.results().program) return true;
   const TemporaryFolder scratch;
   const auto benchmark = bundle.restore({cell}, scratch.path()).built.begin()->second.benchmark;
   return benchmark && benchmark->gpu;

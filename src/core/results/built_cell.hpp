@@ -45,6 +45,34 @@ struct ProjectBenchmark {
   std::map<std::string, std::string> environment;
 };
 
+// The part of a run between two of the lines that it prints. An empty text stands for its start or its end.
+struct Window {
+  std::string from;
+  std::string until;
+
+  bool is_whole() const { return from.empty() && until.empty(); }
+};
+
+// A user's program, which runs in place of the payload. Bundles store it too.
+struct Program {
+  std::vector<std::string> command;
+  std::string folder;
+  Window window;
+  // For each run; 0 for none.
+  double time_limit_seconds = 0;
+  // The cell's axes.
+  std::map<std::string, std::string> environment;
+  // For each axis that swaps libraries, their SONAMEs. The program must load one of each.
+  std::map<std::string, std::vector<std::string>> swapped;
+  // Why the cell has no tools to replay the program's calls; empty if it has them.
+  std::string cannot_replay;
+};
+
+// Folders among a cell's tools: a program's payload with its libraries, and what a project's benchmark must
+// load in place of its own copies, though the project does not ship it.
+inline constexpr const char* replay_folder = "matrix-replay";
+inline constexpr const char* unshipped_folder = "matrix-unshipped";
+
 struct BuiltCell {
   std::string id;
   std::string cuda_version;
@@ -61,6 +89,10 @@ struct BuiltCell {
   std::vector<std::string> dropped;
   // Empty for the built-in payload, and for a project that has none.
   std::optional<ProjectBenchmark> benchmark;
+  // With this, `shipped` has only the libraries that the cell swaps in.
+  std::optional<Program> program;
+  // Holds the packages of `requirements`; empty if there are none.
+  std::filesystem::path python_folder;
 
   std::filesystem::path payload() const { return library_folder / shipped.at(0).name; }
   std::filesystem::path runner() const { return tools_folder / "runner"; }

@@ -33,6 +33,17 @@ struct PackageRecord {
   std::string licence;
 };
 
+// One version of an NVIDIA library that a cell's program or benchmark really loaded.
+struct LoadedVersion {
+  // As the table of libraries has it: "cudnn".
+  std::string name;
+  // As much of it as its files tell.
+  std::string version;
+  std::vector<std::string> files;
+  // False for the program's own copy.
+  bool from_cell = false;
+};
+
 // Paths in here start with $STORE or ~, so that results can be shared.
 struct Provenance {
   std::string cuda_version;
@@ -47,6 +58,8 @@ struct Provenance {
   std::string reproduce;
   // Set only for a cell that was cross-built.
   std::optional<Cpu> cpu;
+  // Set once a program or a benchmark has run.
+  std::optional<std::vector<LoadedVersion>> loaded;
 };
 
 struct CellResult {
@@ -88,6 +101,10 @@ struct Results {
   KernelLists kernel_lists;
   // The matrix's, which is the report's default.
   std::optional<uint64_t> size_budget;
+  // The command, where the cells ran a user's program.
+  std::optional<std::string> program;
+  // The axes whose every value ships, so that each value gets a decision.
+  std::optional<std::vector<std::string>> ship_each;
 };
 
 std::string results_json(const Results& results);

@@ -108,6 +108,33 @@ struct IndexedFile {
   bool complete = true;
 };
 
+// The names of a program's two cases.
+inline constexpr const char* gpu_time_case = "GPU time";
+inline constexpr const char* wall_time_case = "wall time";
+
+// A call that a program made to cuDNN or cuBLAS.
+struct ProgramCall {
+  // Equal for the same work in another cell, whichever algorithm ran there.
+  std::string problem;
+  // Its part of the program's GPU time. 0 if the replay ran kernels that the program did not.
+  double microseconds = 0;
+  // With the program's own algorithm. Its weight is the number of calls that were logged.
+  CaseResult replay;
+};
+
+// What is known of a program beside its two cases.
+struct ProgramProfile {
+  // From the start of each run.
+  std::vector<double> first_kernel_us;
+  // The medians. 0 if not measured.
+  uint64_t host_memory_bytes = 0;
+  uint64_t gpu_memory_bytes = 0;
+  std::vector<ProgramCall> calls;
+  // The share of the GPU time in kernels whose values were checked; or else why none were.
+  std::optional<double> checked_share;
+  std::string not_checked;
+};
+
 struct GpuRun {
   Gpu gpu;
   // Why this GPU did not time the cell, if it did not; `cases` is then empty.
@@ -132,6 +159,7 @@ struct GpuRun {
   double seconds = 0;
   // Empty if no case names its kernels, and in older results.
   std::vector<IndexedFile> kernel_index;
+  std::optional<ProgramProfile> program;
 };
 
 }  // namespace matrix::inline core

@@ -131,6 +131,13 @@ std::vector<int64_t> output_shape(const Convolution& conv) {
   return shape;
 }
 
+std::vector<std::string> all_payload_parts() {
+  return payload_parts({.cases = {{.epilogue = {.bias = true}},
+                                  {.op = Op::gemm, .gemm = {.library = GemmLibrary::cublaslt}},
+                                  {.op = Op::gemm, .gemm = {.batch_count = 2}},
+                                  {.op = Op::attention}}});
+}
+
 std::vector<std::string> payload_parts(const Suite& suite) {
   std::set<std::string> parts;
   for (const Case& work : suite.cases) {

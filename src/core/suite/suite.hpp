@@ -244,6 +244,7 @@ std::vector<int64_t> output_shape(const Convolution& conv);
 // The optional parts of the payload that these cases need, as macros for its compiler. Each part calls more
 // of the libraries, and so changes what a static link keeps.
 std::vector<std::string> payload_parts(const Suite& suite);
+std::vector<std::string> all_payload_parts();
 
 // "CUDNN_KNOB_TYPE_TILE_SIZE", "tile_size", "k2" and "2" all give 2. Throws InputError.
 int64_t parse_knob_type(std::string_view text);

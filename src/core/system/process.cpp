@@ -87,6 +87,19 @@ std::string descendant_mark() {
   return fmt::format("MATRIX_STARTED_BY_{}={}", ::syscall(SYS_gettid), ::getpid());
 }
 
+// While their parents live, this finds even those that cleared their environment.
+void kill_tree(pid_t process) {
+  ::kill(process, SIGSTOP);
+  for (const fs::path& thread : list_folder(fmt::format("/proc/{}/task", process))) {
+    try {
+      for (const std::string& child : split(read_file(thread / "children"), ' ')) kill_tree(std::stoi(child));
+    } catch (const InputError&) {
+      continue;  // It has ended.
+    }
+  }
+  ::kill(process, SIGKILL);
+}
+
 void kill_descendants(pid_t group) {
   ::kill(-group, SIGKILL);
   const std::string mark = descendant_mark() + '\0';
@@ -132,13 +145,15 @@ bp::process start(asio::io_context& context, const Command& command, Capture& ou
   }
 }
 
-// Returns false if the time ran out first.
-bool wait_for_exit(asio::io_context& context, bp::process& child, const Command& command) {
+void wait_for_exit(asio::io_context& context, bp::process& child, const Command& command,
+                   ProcessResult& result) {
   const auto started = Clock::now();
   while (child.running()) {
     if (!command.uninterruptible) throw_if_interrupted();
     const std::chrono::duration<double> elapsed = Clock::now() - started;
-    if (command.timeout_seconds > 0 && elapsed.count() > command.timeout_seconds) return false;
+    result.timed_out = command.timeout_seconds > 0 && elapsed.count() > command.timeout_seconds;
+    result.stopped = command.should_stop && command.should_stop();
+    if (result.timed_out || result.stopped) return;
     if (command.on_wait) command.on_wait(elapsed.count());
     if (context.stopped()) {
       std::this_thread::sleep_for(elapsed < 100ms ? 1ms : 10ms);
@@ -146,7 +161,6 @@ bool wait_for_exit(asio::io_context& context, bp::process& child, const Command&
       context.run_for(20ms);
     }
   }
-  return true;
 }
 
 }  // namespace
@@ -169,18 +183,19 @@ ProcessResult run_process(const Command& command) {
     errors.read_to_end();
   }
   const auto kill_child = [&] {
+    if (command.ends_descendants) kill_tree(child.id());
     ::kill(command.interactive ? child.id() : -child.id(), SIGKILL);
     boost::system::error_code already_gone;
     child.wait(already_gone);
   };
   try {
-    result.timed_out = !wait_for_exit(context, child, command);
+    wait_for_exit(context, child, command, result);
   } catch (...) {
     kill_child();
     if (command.ends_descendants) kill_descendants(child.id());
     throw;
   }
-  if (result.timed_out) kill_child();
+  if (result.timed_out || result.stopped) kill_child();
   if (command.ends_descendants) kill_descendants(child.id());
   // Bounded, since a daemon that the child left behind may hold the pipes open.
   context.run_for(1s);

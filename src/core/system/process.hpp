@@ -33,6 +33,8 @@ struct Command {
   bool clean_environment = false;
   // Whatever the program started is killed when it exits, daemons too.
   bool ends_descendants = false;
+  // Asked many times a second. Once it is true the program is killed, which is no failure.
+  std::function<bool()> should_stop;
 };
 
 struct ProcessResult {
@@ -42,8 +44,9 @@ struct ProcessResult {
   bool timed_out = false;
   std::string output;
   std::string errors;
+  bool stopped = false;
 
-  bool ok() const { return status == 0 && !timed_out; }
+  bool ok() const { return (status == 0 || stopped) && !timed_out; }
   // "exited with status 1", "was killed by signal 9 (Killed)" or "ran past its time limit".
   std::string ending() const;
 };

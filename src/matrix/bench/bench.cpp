@@ -283,11 +283,13 @@ std::vector<workload::CellBench> bench_suite(const std::vector<BuiltCell>& cells
                                              const Backend& backend, const workload::GpuDevice& device,
                                              const workload::BenchOptions& options) {
   if (cells.empty()) return {};
-  spdlog::info("Timing {} in {} on {}", count_of(suite.cases.size(), "case"), count_of(cells.size(), "cell"),
-               device.gpu.name);
+  spdlog::info("{} {} in {} on {}", options.processes > 0 ? "Timing" : "Checking",
+               count_of(suite.cases.size(), "case"), count_of(cells.size(), "cell"), device.gpu.name);
   std::vector<std::unique_ptr<SuiteTimer>> timers;
-  for (const BuiltCell& cell : cells)
+  for (const BuiltCell& cell : cells) {
     timers.push_back(std::make_unique<SuiteTimer>(cell, suite, backend, device));
+    if (!options.logs.empty()) timers.back()->runner().log_calls_into(options.logs / cell.id);
+  }
   survey_all(timers);
   std::vector<CellRunner*> runners;
   for (const auto& timer : timers) runners.push_back(&timer->runner());

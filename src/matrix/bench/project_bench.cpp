@@ -8,8 +8,10 @@
 #include "core/system/files.hpp"
 #include "core/text/units.hpp"
 #include "matrix/bench/benchmark_output.hpp"
+#include "matrix/bench/cell_swap.hpp"
 #include "matrix/bench/library_path.hpp"
 #include "matrix/bench/scratch_folder.hpp"
+#include "workload/program/python.hpp"
 #include "workload/program/trace.hpp"
 #include "workload/program/turns.hpp"
 
@@ -35,7 +37,12 @@ class ProjectTimer final : public workload::CellTimer {
  public:
   ProjectTimer(const BuiltCell& cell, const Backend& backend,
                const std::optional<workload::GpuDevice>& device)
-      : cell_(&cell), backend_(&backend), benchmark_(cell.benchmark.value()), libraries_(cell, backend) {
+      : cell_(&cell),
+        backend_(&backend),
+        benchmark_(cell.benchmark.value()),
+        libraries_(cell, backend),
+        swap_(cell, cell.python_folder.empty() ? std::vector<fs::path>()
+                                               : workload::nvidia_folders_in({cell.python_folder})) {
     run_.gpu = device ? device->gpu : this_cpu();
     if (device) uuid_ = device->uuid;
   }
@@ -78,7 +85,14 @@ class ProjectTimer final : public workload::CellTimer {
   }
 
   workload::CellBench finish() override {
-    if (!going()) return {{.gpu = run_.gpu, .not_run_reason = failure_}, failure_};
+    if (going()) conclude();
+    workload::CellBench bench{going() ? run_ : GpuRun{.gpu = run_.gpu, .not_run_reason = failure_}, failure_};
+    swap_.describe(bench);
+    return bench;
+  }
+
+ private:
+  void conclude() {
     if (!uuid_.empty() && !run_.cases.empty()) name_kernels();
     for (CaseResult& result : run_.cases) {
       if (result.status == CaseStatus::ok && result.samples_us.size() < processes_) {
@@ -92,10 +106,8 @@ class ProjectTimer final : public workload::CellTimer {
       run_.startup.push_back(
           {loading, median(times.load), times.first_call.empty() ? 0 : median(times.first_call)});
     }
-    return {run_, ""};
   }
 
- private:
   // In milliseconds, one for each process.
   struct StartupTimes {
     std::vector<double> load;
@@ -113,28 +125,48 @@ class ProjectTimer final : public workload::CellTimer {
     environment["PYTHONPATH"] =
         (contains(folder.string(), ":") ? "." : folder.string()) + (python_path ? ":" + *python_path : "");
     environment.insert(benchmark_.environment.begin(), benchmark_.environment.end());
-    return {.command = {.arguments = {"sh", "-ec", script},
+    environment.merge(swap_.variables());
+    // A container would be handed this machine's.
+    for (const char* name : {"LD_PRELOAD", "LD_AUDIT", "GLIBC_TUNABLES"}) {
+      if (!backend_->image().empty()) environment.try_emplace(name);
+    }
+    const fs::path& packages = cell_->python_folder;
+    const std::string entering =
+        packages.empty() ? "" : workload::entering_environment(packages, folder / ".environment");
+    std::vector<fs::path> readable = libraries_.readable();
+    std::ranges::copy(swap_.readable(), std::back_inserter(readable));
+    return {.command = {.arguments = {"sh", "-ec", entering + script},
                         .environment = std::move(environment),
                         .folder = folder,
                         .timeout_seconds = benchmark_.time_limit_seconds,
                         .on_errors = [](std::string_view /*only its end is kept*/) {},
                         .ends_descendants = true},
-            .readable = libraries_.readable(),
+            .readable = readable,
             .writable = {folder},
             .gpu = uuid_};
   }
 
+  void watch_loader(const workload::Tracing& tracing, Job& job) const {
+    tracing.watch_loader(job.command, {}, swap_.swaps());
+    job.writable.push_back(tracing.folder());
+  }
+
   std::vector<PrintedCase> run(const std::string& script, std::string_view what,
-                               std::map<std::string, std::string> environment) {
+                               const std::map<std::string, std::string>& environment) {
     const ScratchFolder folder(*cell_);
     BenchmarkReader reader;
-    Job job = job_for(script, std::move(environment), folder.path());
+    Job job = job_for(script, environment, folder.path());
     job.command.on_output = [&](std::string_view block) { reader.add(block); };
+    const workload::Tracing tracing(job.command, {}, /*kernels=*/false);
+    watch_loader(tracing, job);
     try {
       const auto start = std::chrono::steady_clock::now();
       const ProcessResult result = backend_->run(job);
+      if (workload::Tracing::should_run_again(result)) return run(script, what, environment);
       run_.seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-      if (const std::string name = folder.changed_original(); !name.empty()) {
+      if (const std::string foreign = swap_.check(tracing.read(), result.ok()); !foreign.empty()) {
+        failure_ = fmt::format("its {} is not timed, since {}", what, foreign);
+      } else if (const std::string name = folder.changed_original(); !name.empty()) {
         failure_ =
             fmt::format("its {} wrote to {}, which later runs are given too; write to a copy", what, name);
       } else if (!result.ok()) {
@@ -163,9 +195,9 @@ class ProjectTimer final : public workload::CellTimer {
     const ScratchFolder folder(*cell_);
     Job job = job_for(benchmark_.command, {}, folder.path());
     job.command.on_output = job.command.on_errors;
-    if (!backend_->image().empty()) job.command.environment.try_emplace("LD_PRELOAD");
+
     const workload::Tracing tracing(job.command, cell_->tools_folder);
-    job.writable.push_back(tracing.folder());
+    watch_loader(tracing, job);
     const ProcessResult result = backend_->run(job);
     workload::Trace trace = tracing.read();
     if (!result.ok()) trace.problem = "the traced run " + result.ending();
@@ -193,6 +225,7 @@ class ProjectTimer final : public workload::CellTimer {
   const Backend* backend_;
   ProjectBenchmark benchmark_;
   LibraryPath libraries_;
+  CellSwap swap_;
   std::string uuid_;
   GpuRun run_;
   std::string failure_;

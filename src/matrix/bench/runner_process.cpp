@@ -5,6 +5,7 @@
 #include <spdlog/spdlog.h>
 
 #include "core/formats/json.hpp"
+#include "workload/logs/capture.hpp"
 
 namespace matrix::bench {
 namespace {
@@ -116,6 +117,11 @@ Job CellRunner::job_for(RunnerMode mode, const std::vector<RunnerTask>& tasks,
        {"CUDA_LAUNCH_BLOCKING", "CUDA_FORCE_PTX_JIT", "NVIDIA_TF32_OVERRIDE", "CUDNN_LOGLEVEL_DBG",
         "CUDNN_LOGINFO_DBG", "CUBLAS_LOGINFO_DBG", "CUBLASLT_LOG_LEVEL", "CUBLASLT_LOG_MASK"}) {
     command.environment[name] = "";
+  }
+  if (!logs_.empty() && mode == RunnerMode::survey) {
+    fs::create_directories(logs_);
+    for (const auto& [name, value] : logs::logging_variables(fs::absolute(logs_)))
+      command.environment[name] = value;
   }
   for (const RunnerTask& task : tasks) command.timeout_seconds += task.work.time_limit_seconds;
   return {.command = std::move(command),

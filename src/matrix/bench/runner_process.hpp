@@ -72,6 +72,7 @@ class CellRunner {
 
   // A case that ends its process fails alone: another process takes the tasks after it.
   RunnerReport run(RunnerMode mode, std::vector<RunnerTask> tasks, const std::string& module_loading = "");
+  void log_calls_into(fs::path folder) { logs_ = std::move(folder); }
   MemoryUse memory_use() const { return memory_; }
 
   // A cell gets standbys only while it has a plan for them. They run `loaders` to load the kernels.
@@ -97,6 +98,7 @@ class CellRunner {
   const workload::GpuDevice& device_;
   LibraryPath libraries_;
   TemporaryFolder scratch_;
+  fs::path logs_;
   MemoryUse memory_;
   std::optional<StandbyPlan> plan_;
   std::list<Standby> standbys_;

@@ -49,6 +49,15 @@ fs::path keep_remains(Store& store, const fs::path& entry) {
   });
 }
 
+// No entry can be finished after an interrupt, so `gc` takes this for an unfinished one.
+void keep_interrupted_log(const Store& store, const fs::path& entry) {
+  const fs::path log = store.root() / "failures" / (entry.filename().string() + "-interrupted") / "build.log";
+  std::error_code error;
+  fs::create_directories(log.parent_path(), error);
+  fs::rename(entry / log_name, log, error);
+  if (!error) spdlog::warn("the log of the interrupted build is {}", log.string());
+}
+
 }  // namespace
 
 std::vector<std::string> compiler_words(const std::string& compiler) {
@@ -71,7 +80,7 @@ ProcessResult BuildRunner::ask(Command command) const {
   if (command.folder.empty()) command.folder = "/";
   command.environment.emplace("LC_ALL", "C");
   expand_compiler(command.arguments, compiler_);
-  return backend_.run({std::move(command)});
+  return backend_.run({std::move(command), readable_});
 }
 
 // Remembered for as long as the image, or the host's program, stays the same.
@@ -165,6 +174,9 @@ fs::path BuildRunner::step(Recipe recipe, const Make& make) {
     write_file(folder / log_name, "");
     try {
       make(folder, [&](Command command) { run_logged(std::move(command), folder, transcript); });
+    } catch (const Interrupted&) {
+      keep_interrupted_log(store_, folder);
+      throw;
     } catch (const std::exception&) {
       log_ += transcript;
       try {

@@ -17,25 +17,6 @@ bool is_dropped(const provision::SharedLibrary& library, const LinkProfile& prof
   return std::ranges::any_of(profile.drop, [&](const std::string& part) { return is_part(library, part); });
 }
 
-void check_drops(const provision::CellTrees& trees, const LinkProfile& profile) {
-  for (const auto& part : profile.drop) {
-    if (is_toolkit_library(part)) continue;
-    const NvidiaLibrary& whole = library_of_drop(part);
-    const provision::Tree& tree = trees.of(whole);
-    if (tree.empty())
-      throw plan::Unavailable("there is no {} axis, and so no sub-library '{}' to drop", whole.component,
-                              part);
-    if (std::ranges::any_of(tree.libraries, [&](const auto& library) { return is_part(library, part); }))
-      continue;
-    std::vector<std::string> parts;
-    for (const auto& library : tree.libraries) {
-      if (const auto name = name_for_drop(library.soname)) parts.push_back(*name);
-    }
-    throw plan::Unavailable("{} {} has no sub-library '{}' to drop; {}", whole.title, tree.version, part,
-                            spelling_hint(part, parts));
-  }
-}
-
 class Closure {
  public:
   Closure(const provision::CellTrees& trees, const LinkProfile& profile) : trees_(trees), profile_(profile) {}
@@ -81,6 +62,25 @@ class Closure {
 };
 
 }  // namespace
+
+void check_drops(const provision::CellTrees& trees, const LinkProfile& profile) {
+  for (const auto& part : profile.drop) {
+    if (is_toolkit_library(part)) continue;
+    const NvidiaLibrary& whole = library_of_drop(part);
+    const provision::Tree& tree = trees.of(whole);
+    if (tree.empty())
+      throw plan::Unavailable("there is no {} axis, and so no sub-library '{}' to drop", whole.component,
+                              part);
+    if (std::ranges::any_of(tree.libraries, [&](const auto& library) { return is_part(library, part); }))
+      continue;
+    std::vector<std::string> parts;
+    for (const auto& library : tree.libraries) {
+      if (const auto name = name_for_drop(library.soname)) parts.push_back(*name);
+    }
+    throw plan::Unavailable("{} {} has no sub-library '{}' to drop; {}", whole.title, tree.version, part,
+                            spelling_hint(part, parts));
+  }
+}
 
 std::vector<ShippedPath> shipped_files(Store& store, std::vector<ShippedPath> own,
                                        const provision::CellTrees& trees, const LinkProfile& profile) {

@@ -11,6 +11,9 @@ namespace matrix::builder {
 std::vector<ShippedPath> shipped_files(Store& store, std::vector<ShippedPath> own,
                                        const provision::CellTrees& trees, const LinkProfile& profile);
 
+// Throws Unavailable if the profile drops a part that its library does not have.
+void check_drops(const provision::CellTrees& trees, const LinkProfile& profile);
+
 // The SONAMEs of what the profile drops.
 std::vector<std::string> dropped_libraries(const provision::CellTrees& trees, const LinkProfile& profile);
 

@@ -48,11 +48,11 @@ Words gencode_options(const std::string& architectures) {
   return options.empty() && !architectures.empty() ? Words{"-arch=" + architectures} : options;
 }
 
-// PyTorch cannot ask for PTX alone.
-std::string pytorch_architectures(const std::string& architectures) {
+// PyTorch cannot ask for PTX alone, nor for a family, whose GPUs the plain architecture serves too.
+std::string pytorch_architectures(const std::vector<CodeTarget>& targets) {
   Words words;
-  for (const CodeTarget& target : code_targets(architectures)) {
-    const std::string number = replace_all(target.arch.name(), "sm_", "");
+  for (const CodeTarget& target : targets) {
+    const std::string number = replace_all(replace_all(target.arch.name(), "sm_", ""), "f", "");
     const size_t minor = std::to_string(target.arch.major()).size();
     words.push_back(number.substr(0, minor) + "." + number.substr(minor) + (target.ptx ? "+PTX" : ""));
   }
@@ -195,6 +195,27 @@ Compilers choose_compilers(BuildRunner& builder, const plan::Cell& cell, const p
                               : fmt::format("install {}g++-{}, or build in Docker", prefix, newest));
 }
 
+std::vector<CodeTarget> targets_of(const BuildRunner& builder, const plan::Cell& cell,
+                                   const provision::Tree& cuda) {
+  const std::string architectures = cell.value("architectures");
+  const auto nvcc = cuda.empty() ? std::nullopt : cuda.program("nvcc");
+  if (!is_whole_set(architectures) || !nvcc) return code_targets(architectures);
+  std::set<Arch> all;
+  for (const std::string& line : split(builder.ask({{*nvcc, "--list-gpu-code"}}).output, '\n')) {
+    if (const auto arch = architecture_named(line)) all.insert(*arch);
+  }
+  const auto is_major = [](Arch arch) { return arch.sm % 10 == 0; };
+  std::vector<CodeTarget> targets;
+  for (const Arch arch : all) {
+    if (architectures == "all" || is_major(arch) || arch == *all.begin())
+      targets.push_back({.arch = arch, .cubin = true, .ptx = false});
+  }
+  const auto newest = std::find_if(targets.rbegin(), targets.rend(),
+                                   [&](const CodeTarget& each) { return is_major(each.arch); });
+  if (newest != targets.rend()) newest->ptx = true;
+  return targets;
+}
+
 Variables axis_variables(const Axes& axes) {
   Variables variables;
   for (const auto& [axis, value] : axes) {
@@ -208,7 +229,8 @@ Variables axis_variables(const Axes& axes) {
 }
 
 Toolchain make_toolchain(const plan::Cell& cell, const provision::CellTrees& trees,
-                         const Compilers& compilers, const Words& libraries, const fs::path& folder) {
+                         const Compilers& compilers, const std::vector<CodeTarget>& targets,
+                         const Words& libraries, const fs::path& folder) {
   const std::string architectures = cell.value("architectures");
   const std::string nvcc = trees.cuda.empty() ? "" : trees.cuda.program("nvcc").value_or("").string();
   const fs::path response_file = folder / "libraries.rsp";
@@ -236,7 +258,7 @@ Toolchain make_toolchain(const plan::Cell& cell, const provision::CellTrees& tre
       {"C_INCLUDE_PATH", joined(includes, ":")},
       {"LIBRARY_PATH", joined(library_folders, ":")},
       {"CUDAARCHS", architectures},
-      {"TORCH_CUDA_ARCH_LIST", pytorch_architectures(architectures)},
+      {"TORCH_CUDA_ARCH_LIST", pytorch_architectures(targets)},
       // scikit-build puts these after the definitions in pyproject.toml.
       {"CMAKE_ARGS", architectures.empty() ? "" : "-DCMAKE_CUDA_ARCHITECTURES=" + architectures},
       {"MATRIX_GENCODE", joined(gencode_options(architectures), " ")},

@@ -37,10 +37,14 @@ struct Toolchain {
   std::map<std::string, std::string> files;
 };
 
+// The cell's architectures, with `all` and `all-major` spelled out as its nvcc takes them.
+std::vector<CodeTarget> targets_of(const BuildRunner& builder, const plan::Cell& cell,
+                                   const provision::Tree& cuda);
+
 // `libraries` are the compiler's arguments for the cell's link mode.
 Toolchain make_toolchain(const plan::Cell& cell, const provision::CellTrees& trees,
-                         const Compilers& compilers, const std::vector<std::string>& libraries,
-                         const fs::path& folder);
+                         const Compilers& compilers, const std::vector<CodeTarget>& targets,
+                         const std::vector<std::string>& libraries, const fs::path& folder);
 
 // MATRIX_AXIS_NAME for every axis, and NAME too for one of the user's own.
 Variables axis_variables(const Axes& axes);

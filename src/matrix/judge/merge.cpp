@@ -132,7 +132,8 @@ void add_cell(Merger& merger, CellResult cell) {
   if (kept.baseline.empty()) kept.baseline = std::move(cell.baseline);
   if (!kept.size) kept.size = std::move(cell.size);
   if (!kept.coverage) kept.coverage = std::move(cell.coverage);
-  if (kept.findings.empty()) kept.findings = std::move(cell.findings);
+  if (kept.findings.size() < cell.findings.size()) kept.findings = std::move(cell.findings);
+  if (cell.provenance.loaded) kept.provenance.loaded = cell.provenance.loaded;
   if (kept.provenance.packages.empty() && !cell.provenance.packages.empty())
     kept.provenance = std::move(cell.provenance);
   add_timings(merger, kept, std::move(cell.timings));
@@ -172,11 +173,11 @@ std::string suite_of(const std::vector<Results>& runs) {
     const auto has_timings = [](const CellResult& cell) {
       return std::ranges::any_of(cell.timings, has_measurements);
     };
-    if (std::ranges::any_of(run.cells, has_timings)) timed.add({run.suite});
+    if (std::ranges::any_of(run.cells, has_timings)) timed.add({run.program.value_or(run.suite)});
   }
   if (timed.items.size() > 1)
     throw InputError("cannot merge: the runs timed different suites, {}", listed(timed.items));
-  return timed.items.empty() ? runs.back().suite : timed.items.front();
+  return timed.items.empty() || runs.back().program ? runs.back().suite : timed.items.front();
 }
 
 }  // namespace
@@ -201,6 +202,8 @@ Results merge_results(std::vector<Results> runs) {
     merger.merged.kernel_lists.merge(run.kernel_lists);
     if (run.axis_names != runs.front().axis_names) adopt_ids(merger.merged, run);
     if (run.current) merger.merged.current = run.current;
+    if (run.program) merger.merged.program = run.program;
+    if (run.ship_each) merger.merged.ship_each = run.ship_each;
     if (run.size_budget) merger.merged.size_budget = run.size_budget;
     for (auto& cell : run.cells) {
       for (const GpuRun& timing : cell.timings) {

@@ -18,6 +18,7 @@
 #include "matrix/pipeline/disk_space.hpp"
 #include "matrix/pipeline/measure.hpp"
 #include "matrix/pipeline/payload_cells.hpp"
+#include "matrix/pipeline/program_setup.hpp"
 #include "matrix/pipeline/pruned_cell.hpp"
 #include "matrix/pipeline/timing.hpp"
 #include "package/inspect/findings.hpp"
@@ -34,12 +35,28 @@ unsigned parallel_cells(const PlanOptions& options) {
       std::clamp<uint64_t>(usable_memory_bytes() / memory_for_a_link, 1, usable_cores()));
 }
 
-// A project may call nvcc, so each of its cells gets the tools.
-provision::Provisioner resolve_sources(Plan& plan, const PlanOptions& options, Store& store) {
-  provision::Provisioner provisioner(store, plan.matrix.sources, options.provision);
-  provisioner.resolve(plan.cells, plan.matrix.project.has_value());
-  return provisioner;
-}
+// Where a plan's toolkits, libraries and Python packages come from.
+struct Sources {
+  provision::Provisioner provisioner;
+  CellPackages packages;
+  std::optional<ProgramSetup> program;
+
+  Sources(Plan& plan, const PlanOptions& options, Store& store)
+      : provisioner(store, plan.matrix.sources, options.provision),
+        packages(provisioner.python(), plan.matrix) {
+    if (plan.matrix.program)
+      program.emplace(plan.matrix, options, store).resolve(plan.cells, packages, provisioner);
+    // A project may call nvcc, so each of its cells gets the tools.
+    provisioner.resolve(plan.cells, plan.matrix.project.has_value());
+  }
+
+  std::vector<provision::Download> downloads() {
+    std::vector<provision::Download> all = provisioner.downloads();
+    for (const auto& package : provisioner.python().downloads())
+      all.push_back({plan::SourceKind::pip, package});
+    return all;
+  }
+};
 
 size_t static_links_kept(const Plan& plan, const PlanOptions& options) {
   const auto links = static_cast<size_t>(std::ranges::count_if(
@@ -48,14 +65,13 @@ size_t static_links_kept(const Plan& plan, const PlanOptions& options) {
                                                     : links;
 }
 
-void check_store_space(const provision::Provisioner& provisioner, size_t static_links,
-                       const PlanOptions& options, const Store& store) {
+void check_store_space(Sources& sources, size_t static_links, const PlanOptions& options,
+                       const Store& store) {
   std::error_code unknown;
   const fs::space_info space = fs::space(store.root(), unknown);
   // Some network file systems give no figures.
   if (unknown || space.capacity == 0 || options.provision.network.offline) return;
-  if (const auto warning =
-          check_free_space(store.root(), space.available, provisioner.downloads(), static_links))
+  if (const auto warning = check_free_space(store.root(), space.available, sources.downloads(), static_links))
     spdlog::warn("{}", *warning);
 }
 
@@ -63,7 +79,7 @@ builder::ChosenBackend backend_for(const Plan& plan, const PlanOptions& options,
                                    const std::vector<fs::path>& readable = {}) {
   builder::BackendOptions wanted{
       plan.matrix.backend, plan.matrix.image, {}, options.provision.network.offline, readable};
-  if (plan.matrix.project) wanted.packages = builder::project_packages(*plan.matrix.project, plan.cells);
+  if (plan.matrix.project) wanted.packages = builder::project_packages(plan.matrix, plan.cells);
   wanted.packages.merge(builder::cross_compiler_packages(plan.matrix, plan.cells));
   for (const auto& cell : plan.cells) {
     const std::string linker = cell.value("linker");
@@ -93,9 +109,16 @@ std::string reproducing_command(const plan::Cell& cell, const plan::MatrixFile& 
                                 const PlanOptions& options) {
   const bool shipped = fs::equivalent(fs::absolute(matrix.file).parent_path(), asset("matrices"));
   const fs::path file = matrix.file.is_absolute() ? matrix.file.filename() : matrix.file;
-  std::vector<std::string> words = {"matrix", "run", shipped ? file.stem() : file};
+  std::vector<std::string> words = {"matrix", "run"};
+  const plan::TypedMatrix& typed = options.typed;
+  const bool has_file = !options.matrix.empty() || typed.axes.empty();
+  if (has_file) words.push_back(shipped ? file.stem() : file);
   for (const auto& [axis, value] : shown_axes(cell.axes))
-    words.insert(words.end(), {"--only", axis + "=" + value});
+    words.insert(words.end(), {typed.axes.empty() ? "--only" : "--axis", axis + "=" + value});
+  for (const auto& each : typed.requirements)
+    words.insert(words.end(), {"--requirement", without_credentials(each)});
+  if (!typed.window.from.empty()) words.insert(words.end(), {"--from", typed.window.from});
+  if (!typed.window.until.empty()) words.insert(words.end(), {"--until", typed.window.until});
   for (const auto& source : options.sources) {
     const size_t value = source.find('=') + 1;
     const auto folders_and_name = split(without_credentials(source.substr(value)), '/');
@@ -105,10 +128,12 @@ std::string reproducing_command(const plan::Cell& cell, const plan::MatrixFile& 
   if (options.suite) words.insert(words.end(), {"--suite", fs::path(*options.suite).filename()});
   if (options.image) words.insert(words.end(), {"--image", *options.image});
   if (options.provision.network.accept_nvidia_license) words.emplace_back("--accept-nvidia-license");
+  if (!typed.command.empty()) words.emplace_back("--");
+  for (const std::string& word : typed.command) words.push_back(without_credentials(word));
   return shell_join(words);
 }
 
-Results empty_results(const plan::MatrixFile& matrix) {
+Results empty_results(const plan::MatrixFile& matrix, const Store& store) {
   return {.tool_version = matrix_version(),
           .name = matrix.name,
           .created = utc_now(),
@@ -116,7 +141,10 @@ Results empty_results(const plan::MatrixFile& matrix) {
           .axis_names = matrix.axis_names(),
           .gpus = matrix.gpus,
           .gates = matrix.gates,
-          .size_budget = matrix.size_budget};
+          .size_budget = matrix.size_budget,
+          .program = matrix.program ? std::optional(fit_to_share(shell_join(matrix.program->command), store))
+                                    : std::nullopt,
+          .ship_each = matrix.ship_each.empty() ? std::nullopt : std::optional(matrix.ship_each)};
 }
 
 // What one thread makes of one cell.
@@ -130,7 +158,7 @@ struct CellBuild {
 };
 
 CellBuild build_cell(plan::Cell& cell, const provision::CellTrees& trees, const plan::MatrixFile& matrix,
-                     const builder::ProjectInputs& inputs, PayloadCells& payloads, Store& store,
+                     builder::ProjectInputs inputs, Sources& sources, PayloadCells& payloads, Store& store,
                      const Backend& backend, bool rebuild) {
   CellBuild made;
   CellResult& result = made.result;
@@ -143,6 +171,13 @@ CellBuild build_cell(plan::Cell& cell, const provision::CellTrees& trees, const 
 
   std::optional<builder::BuildRunner> builder;
   plan::attempt(cell, [&] {
+    const CellPackages::Installed packages = sources.packages.install(cell);
+    std::ranges::copy(packages.records, std::back_inserter(result.provenance.packages));
+    if (sources.program) {
+      made.built = sources.program->build(cell, trees, packages, result, made.log);
+      return;
+    }
+    inputs.python_folder = packages.environment;
     builder.emplace(store, backend, readable, rebuild);
     builder::use_compiler_for(cell.cpu, *builder);
     if (matrix.project) {
@@ -174,18 +209,34 @@ void add_excesses(CellResult& cell, const Results& results) {
   std::ranges::stable_sort(cell.findings, std::greater(), &Problem::severity);
 }
 
-// Every cell is built with the same requirements, so a failure stops them all.
-fs::path fetch_build_requirements(Plan& plan, const fs::path& source, const PlanOptions& options,
-                                  Store& store, const Backend& backend) {
-  if (!plan.matrix.project || !plan.matrix.project->makes_wheel()) return {};
+// For a project whose build needs Python's packages. It is the same for all cells, so a failure stops them
+// all.
+void with_python_build(Plan& plan, const fs::path& source, const Backend& backend,
+                       const std::function<void(const builder::PythonBuild&)>& use) {
+  const auto& project = plan.matrix.project;
+  if (!project || (plan.matrix.requirements.empty() && !builder::has_build_requirements(*project, source)))
+    return;
   try {
-    builder::BuildRunner builder(store, backend);
-    return builder::obtain_build_requirements(builder, *plan.matrix.project, source,
-                                              options.provision.network.offline);
+    use(builder::describe_python_build(backend, *project, source));
   } catch (const std::exception&) {
     for (auto& cell : plan.cells) plan::attempt(cell, [] { throw; });
-    return {};
   }
+}
+
+void resolve_requirements(Plan& plan, Sources& sources, const builder::PythonBuild& python) {
+  for (auto& cell : plan.cells)
+    plan::attempt(cell, [&] { sources.packages.resolve_requirements(cell, python); });
+}
+
+// Returns the wheels for pip's own isolated build, which only a project without `requirements` has.
+fs::path prepare_python(Plan& plan, Sources& sources, const fs::path& source, const PlanOptions& options,
+                        Store& store, const Backend& backend) {
+  fs::path wheels;
+  with_python_build(plan, source, backend, [&](const builder::PythonBuild& python) {
+    if (!plan.matrix.requirements.empty()) return resolve_requirements(plan, sources, python);
+    wheels = builder::obtain_build_requirements(store, backend, python, options.provision.network.offline);
+  });
+  return wheels;
 }
 
 fs::path source_of(const Plan& plan, const PlanOptions& options, Store& store) {
@@ -236,12 +287,19 @@ void keep_earlier_report(const fs::path& folder) {
 }  // namespace
 
 Plan make_plan(const PlanOptions& options) {
-  plan::MatrixFile matrix = plan::read_matrix(options.matrix);
+  const bool reads_default = options.matrix.empty() && options.typed.axes.empty();
+  plan::MatrixFile matrix =
+      plan::read_matrix(reads_default ? plan::default_matrix_file : options.matrix, options.typed);
   provision::expand_installed(matrix);
   for (const auto& source : options.sources) matrix.sources.add_typed(source);
   matrix.backend = options.backend.value_or(matrix.backend);
   matrix.image = options.image.value_or(matrix.image);
-  if (options.suite && matrix.project) throw InputError("--suite: a project is timed by its own benchmark");
+  if (options.suite && !matrix.times_suite())
+    throw InputError("--suite: {}", matrix.project ? "a project is timed by its own benchmark"
+                                                   : "a program is timed by itself");
+  if (matrix.program && (matrix.backend == plan::BackendChoice::docker || !matrix.image.empty()))
+    throw InputError("a program runs on this machine; to try it in an image, run matrix in that image");
+  if (matrix.program) matrix.backend = plan::BackendChoice::host;
   if (options.suite) matrix.suite = find_suite(*options.suite, fs::current_path());
   auto cells = plan::keep_only(plan::plan_cells(matrix), options.only);
   return {std::move(matrix), std::move(cells)};
@@ -252,40 +310,61 @@ std::string utc_now() {
 }
 
 Suite suite_of(const plan::MatrixFile& matrix) {
-  return matrix.project ? Suite() : read_suite(matrix.suite);
+  return matrix.times_suite() ? read_suite(matrix.suite) : Suite();
 }
 
 std::vector<provision::Download> resolve_plan(Plan& plan, const PlanOptions& options, Store& store) {
-  return resolve_sources(plan, options, store).downloads();
+  Sources sources(plan, options, store);
+  const fs::path source = plan.matrix.project ? plan.matrix.project->source : fs::path();
+  // This machine's Python stands for an image's, which only a run would start.
+  with_python_build(plan, source, HostBackend(), [&](const builder::PythonBuild& python) {
+    if (!plan.matrix.requirements.empty()) return resolve_requirements(plan, sources, python);
+    try {
+      if (!builder::has_obtained(store, python))
+        sources.provisioner.python().resolve({python.requirements, python.version, python.glibc}, source);
+    } catch (const EnvironmentError& error) {
+      spdlog::warn("the build requirements are not counted: {}", error.what());
+    }
+  });
+  return sources.downloads();
 }
 
 void fetch_plan(Plan& plan, const PlanOptions& options, Store& store) {
-  provision::Provisioner provisioner = resolve_sources(plan, options, store);
-  check_store_space(provisioner, 0, options, store);
-  provisioner.provide(plan.cells);
+  Sources sources(plan, options, store);
   if (std::ranges::none_of(plan.cells, &plan::Cell::ok)) return;
   const auto chosen = backend_for(plan, options, store);
   if (!chosen.notice.empty()) spdlog::info("{}", chosen.notice);
-  fetch_build_requirements(plan, source_of(plan, options, store), options, store, *chosen.backend);
+  prepare_python(plan, sources, source_of(plan, options, store), options, store, *chosen.backend);
+  check_store_space(sources, 0, options, store);
+  const auto trees = sources.provisioner.provide(plan.cells);
+  for (size_t i = 0; i < plan.cells.size(); ++i) {
+    plan::attempt(plan.cells[i], [&] {
+      const CellPackages::Installed packages = sources.packages.install(plan.cells[i]);
+      // Only building a program's cell shows what its replay needs.
+      CellResult unused;
+      if (sources.program)
+        sources.program->build(plan.cells[i], trees[i].value(), packages, unused, unused.reason);
+    });
+  }
 }
 
 Build build_plan(Plan plan, const PlanOptions& options, Store& store) {
   auto& [matrix, cells] = plan;
-  Build build{empty_results(matrix)};
+  Build build{empty_results(matrix, store)};
 
   builder::ProjectInputs inputs{source_of(plan, options, store)};
-  provision::Provisioner provisioner = resolve_sources(plan, options, store);
-  check_store_space(provisioner, static_links_kept(plan, options), options, store);
+  Sources sources(plan, options, store);
+  check_store_space(sources, static_links_kept(plan, options), options, store);
   const auto prepare_backend = [&](const std::vector<fs::path>& readable) {
     auto [backend, notice] = backend_for(plan, options, store, readable);
     build.backend = std::move(backend);
     if (!notice.empty()) spdlog::warn("{}", build.results.notices.emplace_back(fit_to_share(notice, store)));
     if (options.timed_here) try_timing(build, plan.matrix);
-    inputs.wheels = fetch_build_requirements(plan, inputs.source, options, store, *build.backend);
+    inputs.wheels = prepare_python(plan, sources, inputs.source, options, store, *build.backend);
   };
   // Before the downloads, so that a missing engine is known at once.
   if (std::ranges::any_of(cells, &plan::Cell::ok)) prepare_backend({});
-  const auto trees = provisioner.provide(cells);
+  const auto trees = sources.provisioner.provide(cells);
   // Only now is it known which installed libraries a container would have to mount.
   if (const auto outside = folders_outside_store(trees); !outside.empty() && !build.backend->image().empty())
     prepare_backend(outside);
@@ -298,8 +377,8 @@ Build build_plan(Plan plan, const PlanOptions& options, Store& store) {
   const auto work_on = [&](size_t i) {
     plan::Cell& cell = plan.cells[i];
     if (cell.ok()) {
-      made[i] =
-          build_cell(cell, *trees[i], plan.matrix, inputs, payloads, store, *build.backend, options.rebuild);
+      made[i] = build_cell(cell, *trees[i], plan.matrix, inputs, sources, payloads, store, *build.backend,
+                           options.rebuild);
       progress.advance();
     }
     CellResult& result = made[i].result;
@@ -335,6 +414,18 @@ void write_reports(const Results& results, const fs::path& folder, const recomme
   write_file(folder / "junit.xml", report::junit_report(results, goal));
 }
 
+void copy_wheels(const Build& build, const fs::path& folder) {
+  for (const auto& [id, built] : build.built) {
+    for (const ShippedPath& file : built.shipped) {
+      if (!file.name.ends_with(".whl")) continue;
+      fs::create_directories(folder / "wheels" / id);
+      const fs::path copy = folder / "wheels" / id / fs::path(file.name).filename();
+      fs::remove(copy);
+      fs::copy_file(file.file, copy);
+    }
+  }
+}
+
 void write_outputs(const Build& build, const fs::path& folder, const std::optional<recommend::Goal>& goal) {
   const Results& results = build.results;
   if (exit_status_of(results) != exit_ok && fs::exists(folder / "results.json")) keep_earlier_report(folder);
@@ -342,6 +433,8 @@ void write_outputs(const Build& build, const fs::path& folder, const std::option
     if (const auto log = build.logs.find(cell.id); log != build.logs.end() && !cell.provenance.log.empty())
       write_file(folder / cell.provenance.log, log->second);
   }
+  for (const auto& [id, calls] : build.calls)
+    write_file(folder / "calls" / (id + ".yaml"), suite_yaml(calls));
   write_file(folder / "results.json", results_json(results));
   write_reports(results, folder, goal.value_or(recommend::default_goal(results)));
 }

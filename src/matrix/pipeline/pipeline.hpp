@@ -15,7 +15,7 @@
 namespace matrix::pipeline {
 
 struct PlanOptions {
-  // A path, or the name of a shipped matrix.
+  // A path, or the name of a shipped matrix. If empty, the typed axes, or else the default file.
   std::string matrix;
   std::vector<std::string> only;
   // As typed: "cudnn:8.0.5=FILE".
@@ -35,6 +35,7 @@ struct PlanOptions {
   fs::path out;
   // Whether the cells will be timed on this machine.
   bool timed_here = false;
+  plan::TypedMatrix typed;
 };
 
 struct Plan {
@@ -45,7 +46,7 @@ struct Plan {
 // The matrix with the command line's overrides, and its cells.
 Plan make_plan(const PlanOptions& options);
 
-// Empty for a project.
+// Empty for a project or a program.
 Suite suite_of(const plan::MatrixFile& matrix);
 
 // Everything short of a GPU.
@@ -56,6 +57,8 @@ struct Build {
   std::map<std::string, std::string> logs;
   // What the cells were built in; null if none got that far.
   std::shared_ptr<const Backend> backend;
+  // By cell id: the calls that a program made there.
+  std::map<std::string, Suite> calls;
 };
 
 // Provisions, builds and measures.
@@ -67,10 +70,12 @@ std::vector<provision::Download> resolve_plan(Plan& plan, const PlanOptions& opt
 // For `matrix fetch`: gets all that build_plan() would need the network for. Stops the cells that lack it.
 void fetch_plan(Plan& plan, const PlanOptions& options, Store& store);
 
-// results.json, report.html, the other forms of the report, and logs/. A failed run first moves the report
-// before it to earlier/NUMBER.
+// results.json, report.html, the other forms of the report, logs/, and any calls/. A failed run first moves
+// the report before it to earlier/NUMBER.
 void write_outputs(const Build& build, const fs::path& folder,
                    const std::optional<recommend::Goal>& goal = {});
+// Each wheel that was built, into wheels/CELL.
+void copy_wheels(const Build& build, const fs::path& folder);
 // Only the forms of the report.
 void write_reports(const Results& results, const fs::path& folder, const recommend::Goal& goal,
                    const report::ExtraBlocks& extras = {});

@@ -6,6 +6,7 @@
 #include "core/gpu/requirements.hpp"
 #include "core/results/samples.hpp"
 #include "core/text/units.hpp"
+#include "matrix/bench/program_cells.hpp"
 #include "matrix/bench/project_bench.hpp"
 
 namespace matrix::pipeline {
@@ -29,6 +30,18 @@ std::string why_backend_stopped(const Backend& backend, const std::optional<work
     spdlog::warn("{}", error.what());
   }
   return "containers stopped working while it was timed";
+}
+
+void keep_details(workload::CellBench& bench, CellResult& result, Build& build) {
+  if (bench.loaded) result.provenance.loaded = std::move(bench.loaded);
+  for (Problem& finding : bench.findings) {
+    if (std::ranges::count(result.findings, finding.summary, &Problem::summary) == 0)
+      result.findings.push_back(std::move(finding));
+  }
+  if (!bench.calls.cases.empty()) build.calls[result.id] = std::move(bench.calls);
+  if (bench.output.empty()) return;
+  build.logs[result.id] += "The end of the program's output:\n" + bench.output + "\n";
+  result.provenance.log = "logs/" + result.id + ".log";
 }
 
 void record_not_run(CellResult& result, const std::optional<workload::GpuDevice>& device,
@@ -111,7 +124,8 @@ void time_on(const std::optional<workload::GpuDevice>& device, Build& build, con
         record_not_run(result, device, reason);
         continue;
       }
-      result.timings.push_back(std::move(benches[i].run));
+      keep_details(benches[i], result, build);
+      if (device || !runnable.front().program) result.timings.push_back(std::move(benches[i].run));
       if (succeeded(benches[i])) continue;
       result.status = CellStatus::failed;
       result.reason = benches[i].failure;
@@ -120,7 +134,8 @@ void time_on(const std::optional<workload::GpuDevice>& device, Build& build, con
   };
   try {
     backend = &timing_backend(*build.backend, uuid_of(device), build.results.notices);
-    auto benches = runnable.front().benchmark
+    auto benches = runnable.front().program ? bench::bench_programs(runnable, device, options)
+                   : runnable.front().benchmark
                        ? bench::bench_project(runnable, *backend, device, options)
                        : bench::bench_suite(runnable, suite, *backend, device.value(), options);
     const std::string stopped =
@@ -148,14 +163,16 @@ void judge_build(Build& build, const Suite& suite) {
 
 void time_build(Build& build, const Suite& suite, const workload::BenchOptions& options) {
   const auto own = build.built.empty() ? std::nullopt : build.built.begin()->second.benchmark;
+  const bool runs_program = build.results.program.has_value();
   if (own && !own->gpu) {
     time_on(std::nullopt, build, suite, options);
-  } else if (!own && suite.cases.empty()) {
+  } else if (!own && !runs_program && suite.cases.empty()) {
     mark_not_timed(build.results, "the project has no benchmark");
   } else {
     const workload::FoundGpus found = workload::find_gpus();
     for (const auto& device : workload::one_of_each_model(found.devices))
       time_on(device, build, suite, options);
+    if (found.devices.empty() && runs_program) time_on(std::nullopt, build, suite, options);
     mark_not_timed(build.results, found.reason);
   }
   judge_build(build, suite);

@@ -139,8 +139,19 @@ void assign_baselines(std::vector<Cell>& cells, const MatrixFile& matrix) {
   }
 }
 
+// The axis `cuda` swaps the toolkit's libraries that frameworks use.
+LinkProfile program_profile(const Cell& cell) {
+  LinkProfile profile;
+  if (cell.value(drop_axis) != "none") profile.drop = split(cell.value(drop_axis), '+');
+  for (const char* library : {"cufft", "curand", "cusolver", "cusparse", "nvjitlink"}) {
+    if (cell.axes.contains("cuda")) profile.set_mode(library, LinkMode::dynamic);
+  }
+  return profile;
+}
+
 // A library that has an axis of its own is not linked in a matrix without that axis.
 LinkProfile profile_of(const Cell& cell, const MatrixFile& matrix) {
+  if (matrix.program) return program_profile(cell);
   LinkProfile profile = matrix.links.at(cell.axes.contains("link") ? cell.value("link") : "dynamic");
   for (const auto& library : profile.modes()) {
     if (is_built_in_axis(library.first) && !matrix.has_axis(library.first))
@@ -154,7 +165,7 @@ void warn_of_idle_axes(const MatrixFile& matrix) {
   auto idle = matrix.axis_names();
   std::erase_if(idle, is_built_in_axis);
   if (matrix.cpu != host_cpu) std::erase(idle, cpu_axis);
-  if (matrix.project || idle.empty()) return;
+  if (!matrix.times_suite() || idle.empty()) return;
   spdlog::warn(
       "{}: without a 'project', nothing reads the {} {}: cells that differ only there are the same build",
       matrix.file.string(), idle.size() == 1 ? "axis" : "axes", listed(idle));

@@ -23,6 +23,8 @@ struct Cell {
   // Whether the matrix's `current` names it.
   bool current = false;
   Cpu cpu = host_cpu;
+  // The major version of CUDA that its program uses, where it has no such axis.
+  std::optional<int> program_cuda;
 
   bool ok() const { return status == CellStatus::ok; }
   // Empty if the cell does not have that axis.

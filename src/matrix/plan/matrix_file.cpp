@@ -11,6 +11,7 @@
 #include "core/system/assets.hpp"
 #include "core/system/files.hpp"
 #include "core/text/units.hpp"
+#include "core/text/version.hpp"
 #include "matrix/plan/build_axes.hpp"
 #include "matrix/plan/gates_reader.hpp"
 
@@ -194,8 +195,42 @@ std::string read_value(const MatrixFile& matrix, const std::string& axis, const 
   return node.parse([&](const std::string& typed) { return matrix.axis_value(axis, typed); });
 }
 
+std::string axis_name_in(const MatrixFile& matrix, const std::string& typed) {
+  const std::string word = plain_word(typed);
+  return matrix.program && (word == drop_axis || library_of_axis(word) != nullptr) ? word
+                                                                                   : parse_axis_name(typed);
+}
+
+// An empty value leaves a variable unset.
+Axis parse_typed_axis(const MatrixFile& matrix, const std::string& typed) {
+  const size_t equals = typed.find('=');
+  if (equals == std::string::npos || equals + 1 == typed.size())
+    throw InputError("'{}' is not NAME=VALUE,VALUE", typed);
+  Axis axis{axis_name_in(matrix, std::string(trim(typed.substr(0, equals))))};
+  for (size_t start = equals + 1, end = 0; end != std::string::npos; start = end + 1) {
+    end = typed.find(',', start);
+    const std::string value =
+        matrix.axis_value(axis.name, std::string(trim(typed.substr(start, end - start))));
+    if (std::ranges::count(axis.values, value) > 0)
+      throw InputError("'{}' is on the axis {} twice", value, axis.name);
+    axis.values.push_back(value);
+  }
+  return axis;
+}
+
+// Each takes the place of the file's axis of that name.
+void add_typed_axes(MatrixFile& matrix, const std::vector<std::string>& typed) {
+  std::set<std::string> seen;
+  for (const std::string& each : typed) {
+    const Axis axis = parse_typed_axis(matrix, each);
+    if (!seen.insert(axis.name).second) throw InputError("the axis '{}' is named twice", axis.name);
+    const auto own = std::ranges::find(matrix.axes, axis.name, &Axis::name);
+    (own != matrix.axes.end() ? *own : matrix.axes.emplace_back()) = axis;
+  }
+}
+
 Axis read_axis(const MatrixFile& matrix, const YamlField& field) {
-  Axis axis{field.key.parse(parse_axis_name)};
+  Axis axis{field.key.parse([&](const std::string& typed) { return axis_name_in(matrix, typed); })};
   std::set<std::string> seen;
   for (const auto& item : field.value.items()) {
     axis.values.push_back(read_value(matrix, axis.name, item));
@@ -252,6 +287,11 @@ void read_selection(MatrixFile& matrix, const YamlNode& root) {
       if (!can_have_value(matrix, axis, value))
         node->at(axis).fail(fmt::format("no cell has {} '{}'", axis, value));
     }
+  } else if (matrix.program) {
+    for (const Axis& axis : matrix.axes) {
+      if (std::ranges::count(matrix.ship_each, axis.name) == 0)
+        matrix.baseline[axis.name] = axis.values.front();
+    }
   } else if (can_have_value(matrix, "link", "dynamic")) {
     matrix.baseline = {{"link", "dynamic"}};
   }
@@ -259,10 +299,40 @@ void read_selection(MatrixFile& matrix, const YamlNode& root) {
     matrix.current = CurrentChoice{read_match(matrix, *node, NewAxes::refused), *node};
 }
 
-void check_axes(const MatrixFile& matrix, const YamlNode& root) {
-  const auto fail = [&](const std::string& axis, const std::string& why) {
-    place_of_axis(root, axis).value_or(root.at("axes")).fail(fmt::format("the axis '{}' {}", axis, why));
+// Why an axis would leave all of a program's cells alike; empty if it would not.
+std::string why_idle_in_program(const MatrixFile& matrix, const Axis& axis) {
+  const std::string& name = axis.name;
+  if (name == "cuda" || name == "cudnn" || name == drop_axis || library_of_axis(name) != nullptr) return "";
+  if (is_built_in_axis(name))
+    return "needs a build, and a program has none; the axis 'drop' leaves out parts of its libraries";
+  const auto uses_it = [&](const std::string& text) {
+    return contains(text, "$" + name) || contains(text, "${" + name);
   };
+  const auto is_version = [](const std::string& value) {
+    return Version::of(value).parts.size() > 1 && !value.starts_with("0.0");
+  };
+  if (name != lower(name) || !std::ranges::all_of(axis.values, is_version) ||
+      std::ranges::any_of(matrix.requirements, uses_it) ||
+      std::ranges::any_of(matrix.program->command, uses_it))
+    return "";
+  return fmt::format(
+      "would only set a variable; for a package add the requirement '{0}==${0}', and for a variable use "
+      "capitals",
+      name);
+}
+
+void check_axes(const MatrixFile& matrix, const YamlNode& root, bool typed) {
+  const auto fail = [&](const std::string& axis, const std::string& why) {
+    const auto place = place_of_axis(root, axis);
+    if (typed && !place) throw InputError("--axis: the axis '{}' {}", axis, why);
+    place.value_or(root.at("axes")).fail(fmt::format("the axis '{}' {}", axis, why));
+  };
+  if (matrix.program) {
+    for (const Axis& axis : matrix.axes) {
+      if (const std::string why = why_idle_in_program(matrix, axis); !why.empty()) fail(axis.name, why);
+    }
+    return;
+  }
   if (matrix.project) {
     for (const char* axis : {"cudnn", "link", "link-order", "architectures", "compress-mode"}) {
       if (matrix.has_axis(axis) && !matrix.has_axis("cuda")) fail(axis, "needs the axis 'cuda'");
@@ -270,7 +340,8 @@ void check_axes(const MatrixFile& matrix, const YamlNode& root) {
     return;
   }
   for (const auto& axis : names_of<Component>()) {
-    if (!matrix.has_axis(axis)) fail(axis, "is missing");
+    if (!matrix.has_axis(axis))
+      fail(axis, typed ? "is missing; or give your own command after --" : "is missing");
   }
   for (const char* axis : {"architectures", "compress-mode", "visibility", "prune-for", "prune-compress"}) {
     if (matrix.has_axis(axis)) fail(axis, "applies only to a 'project'");
@@ -296,6 +367,7 @@ Cpu read_cpu(const YamlNode& node, const MatrixFile& matrix) {
   const auto other = other_names.find(lower(node.text()));
   const Cpu cpu = other != other_names.end() ? other->second : node.choice<Cpu>();
   if (cpu == host_cpu) return cpu;
+  if (matrix.program) node.fail("a program runs on this machine, so it has this machine's CPU");
   if (matrix.has_axis(cpu_axis)) node.fail("the matrix has an axis of this name too; give that another name");
   if (matrix.project && matrix.project->makes_wheel()) {
     node.fail(
@@ -303,6 +375,53 @@ Cpu read_cpu(const YamlNode& node, const MatrixFile& matrix) {
         "to 'matrix inspect'");
   }
   return cpu;
+}
+
+void read_requirements(MatrixFile& matrix, const std::optional<YamlNode>& owner,
+                       const std::vector<std::string>& typed) {
+  Axes axes;
+  for (const std::string& axis : matrix.axis_names()) axes[axis];
+  const auto parse = [&](const std::string& text) {
+    with_axis_values(text, axes);
+    return parse_requirement(text);
+  };
+  const auto listed = owner ? owner->find("requirements") : std::nullopt;
+  for (const YamlNode& item : listed ? listed->items() : std::vector<YamlNode>())
+    matrix.requirements.push_back(item.parse(parse));
+  for (const std::string& each : typed)
+    matrix.requirements.push_back(naming_errors("--requirement", [&] { return parse(each); }));
+  if (matrix.times_suite() && !typed.empty())
+    throw InputError("--requirement is for a command after --, or a project");
+}
+
+void read_ship_each(MatrixFile& matrix, const YamlNode& node) {
+  std::vector<std::string> names;
+  for (const Axis& axis : matrix.axes) names.push_back(axis.name);
+  for (const YamlNode& item : node.items())
+    matrix.ship_each.push_back(
+        item.parse([&](const std::string& typed) { return one_of(names, typed, "axis"); }));
+}
+
+void read_runner(MatrixFile& matrix, const YamlNode& root, const TypedMatrix& typed, const fs::path& base) {
+  const auto node = root.find("program");
+  if (node && matrix.project) node->fail("a matrix has a 'program' or a 'project', not both");
+  if (!typed.command.empty() && matrix.project)
+    throw InputError("{} builds a project, which its own benchmark times; leave out the command",
+                     matrix.file.string());
+  if (node || !typed.command.empty()) matrix.program = read_program(node, typed, base);
+  if (!matrix.program && !typed.window.is_whole())
+    throw InputError("--from and --until are for a command after --");
+  if (const auto suite = root.find("suite"); suite && (node || matrix.project))
+    suite->fail(node ? "a program is timed by itself, not by a suite"
+                     : "a project is timed by its own benchmark, not by a suite");
+}
+
+std::string uniform_drops(const std::string& typed) {
+  std::set<std::string> names;
+  for (const std::string& name : split(typed, '+')) {
+    if (!same_word(name, "none")) names.insert(parse_drop(std::string(trim(name))));
+  }
+  return names.empty() ? "none" : fmt::to_string(fmt::join(names, "+"));
 }
 
 // Only the matrix itself knows its link profiles; other values have one spelling in all.
@@ -346,6 +465,8 @@ bool MatrixFile::has_axis(const std::string& axis) const {
 std::string MatrixFile::axis_value(const std::string& axis, const std::string& typed) const {
   if (axis == "cuda" || axis == "cudnn")
     return same_word(typed, installed_value) ? installed_value : parse_version(typed);
+  if (program && axis == drop_axis) return uniform_drops(typed);
+  if (program && library_of_axis(axis) != nullptr) return parse_version(typed);
   if (axis == "linker")
     return one_of({"ld", "gold", "lld", "mold"}, same_word(typed, "bfd") ? "ld" : typed, "linker");
   if (axis != "link") return build_axis_value(axis, typed);
@@ -366,9 +487,10 @@ std::vector<std::string> MatrixFile::axis_names() const {
   return names;
 }
 
-MatrixFile parse_matrix(const YamlNode& root, const fs::path& file) {
+MatrixFile parse_matrix(const YamlNode& root, const fs::path& file, const TypedMatrix& typed) {
   root.allow_keys({"name", "axes", "links", "exclude", "include", "baseline", "current", "suite", "gpus",
-                   "size_budget", "sources", "backend", "image", "project", "gates", "slurm", "cpu"});
+                   "size_budget", "sources", "backend", "image", "project", "gates", "slurm", "cpu",
+                   "program", "ship_each"});
   const fs::path base = fs::absolute(file).parent_path();
   std::optional<ProjectSpec> project;
   if (const auto node = root.find("project")) project = read_project(*node, base);
@@ -377,19 +499,21 @@ MatrixFile parse_matrix(const YamlNode& root, const fs::path& file) {
                     .links = read_links(root, project),
                     .gpus = read_gpus(root.find("gpus")),
                     .project = project};
+  read_runner(matrix, root, typed, base);
   const YamlNode axes = root.at("axes");
   for (const auto& field : axes.fields()) {
     Axis axis = read_axis(matrix, field);
     if (matrix.has_axis(axis.name)) field.key.fail(fmt::format("the axis '{}' is named twice", axis.name));
     matrix.axes.push_back(std::move(axis));
   }
+  naming_errors("--axis", [&] { add_typed_axes(matrix, typed.axes); });
+  if (const auto node = root.find("ship_each")) read_ship_each(matrix, *node);
   read_selection(matrix, root);
-  check_axes(matrix, root);
+  read_requirements(matrix, root.find(matrix.project ? "project" : "program"), typed.requirements);
+  check_axes(matrix, root, !typed.axes.empty());
   if (const auto node = root.find("cpu")) matrix.cpu = read_cpu(*node, matrix);
-  const auto locate_suite = [&](const std::string& typed) { return find_suite(typed, base); };
-  if (matrix.project && root.find("suite"))
-    root.at("suite").fail("a project is timed by its own benchmark, not by a suite");
-  if (!matrix.project)
+  const auto locate_suite = [&](const std::string& name) { return find_suite(name, base); };
+  if (matrix.times_suite())
     matrix.suite = root.find("suite") ? root.at("suite").parse(locate_suite) : locate_suite("regressions");
   if (const auto node = root.find("size_budget")) matrix.size_budget = node->parse(parse_budget).bytes;
   if (const auto node = root.find("sources")) matrix.sources.read(*node, base);
@@ -401,7 +525,9 @@ MatrixFile parse_matrix(const YamlNode& root, const fs::path& file) {
   return matrix;
 }
 
-MatrixFile read_matrix(const std::string& name_or_path) {
+MatrixFile read_matrix(const std::string& name_or_path, const TypedMatrix& typed) {
+  if (name_or_path.empty())
+    return parse_matrix(parse_yaml("axes: {}", "--axis"), typed.command.empty() ? "axes" : "program", typed);
   fs::path file = name_or_path;
   if ((!fs::exists(file) || fs::is_directory(file)) && !file.has_parent_path()) {
     std::vector<std::string> shipped;
@@ -419,7 +545,7 @@ MatrixFile read_matrix(const std::string& name_or_path) {
     }
     file = asset("matrices") / (name + ".yaml");
   }
-  return parse_matrix(read_yaml(file), file);
+  return parse_matrix(read_yaml(file), file, typed);
 }
 
 std::vector<GateSet> read_gates_file(const fs::path& file) {

@@ -9,6 +9,7 @@
 
 #include "core/gpu/arch.hpp"
 #include "core/results/results.hpp"
+#include "matrix/plan/program_spec.hpp"
 #include "matrix/plan/project_spec.hpp"
 #include "matrix/plan/slurm_spec.hpp"
 #include "matrix/plan/source_spec.hpp"
@@ -39,6 +40,7 @@ struct CurrentChoice {
 };
 
 struct MatrixFile {
+  // It has no folder, and does not exist, if the command line gave the whole matrix.
   std::filesystem::path file;
   std::string name;
   std::vector<Axis> axes;
@@ -48,7 +50,7 @@ struct MatrixFile {
   std::vector<Axes> include;
   Axes baseline;
   std::optional<CurrentChoice> current;
-  // Empty for a project, which has its own benchmark.
+  // Empty for a project or a program.
   std::filesystem::path suite;
   // Target GPUs ("sm_86"); empty means all.
   std::vector<std::string> gpus;
@@ -62,6 +64,12 @@ struct MatrixFile {
   SlurmSpec slurm;
   // One for the whole matrix: a build for one CPU is no alternative to a build for another.
   Cpu cpu = host_cpu;
+  std::optional<Program> program;
+  // The program's or the project's, in which $AXIS stands for a cell's value.
+  std::vector<std::string> requirements;
+  std::vector<std::string> ship_each;
+
+  bool times_suite() const { return !project && !program; }
 
   // The uniform spelling of a value typed for an axis.
   std::string axis_value(const std::string& axis, const std::string& typed) const;
@@ -75,13 +83,14 @@ bool is_built_in_axis(const std::string& name);
 // For a command or a flag that exists to run the cells. Throws InputError for a cross build.
 void require_host_cpu(const MatrixFile& matrix, std::string_view what);
 
-MatrixFile parse_matrix(const YamlNode& root, const std::filesystem::path& file);
+MatrixFile parse_matrix(const YamlNode& root, const std::filesystem::path& file,
+                        const TypedMatrix& typed = {});
 
 // What `matrix init` writes, and what a command reads if it is given no matrix.
 inline constexpr const char* default_matrix_file = "matrix.yaml";
 
-// Takes a path, or the name of a shipped matrix.
-MatrixFile read_matrix(const std::string& name_or_path);
+// Takes a path, or the name of a shipped matrix. With neither, the typed axes are the whole matrix.
+MatrixFile read_matrix(const std::string& name_or_path, const TypedMatrix& typed = {});
 
 // The values of --only, each AXIS=VALUE, as those cells spell them.
 AxisChoices read_only_flags(const std::vector<std::string>& filters, const CellSelector& cells);

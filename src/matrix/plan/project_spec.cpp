@@ -3,6 +3,7 @@
 #include "core/gpu/nvidia_libraries.hpp"
 #include "core/system/files.hpp"
 #include "core/text/units.hpp"
+#include "matrix/plan/program_spec.hpp"
 #include "matrix/plan/project_survey.hpp"
 
 namespace matrix::plan {
@@ -37,12 +38,6 @@ std::string parse_library(const std::string& typed) {
 std::string parse_variable(const std::string& typed) {
   if (typed.empty() || typed.find_first_of("= $") != std::string::npos)
     throw InputError("'{}' is not a variable's name; to set a value, make it an axis", typed);
-  return typed;
-}
-
-std::string parse_requirement(const std::string& typed) {
-  if (trim(typed).empty() || trim(typed).starts_with('-'))
-    throw InputError("'{}' is not a requirement such as numpy>=2", typed);
   return typed;
 }
 
@@ -110,7 +105,7 @@ bool ProjectSpec::makes_wheel() const {
 
 ProjectSpec read_project(const YamlNode& node, const fs::path& base) {
   node.allow_keys({"source", "build", "artifacts", "ignore", "packages", "benchmark", "nvidia_libraries",
-                   "libraries", "environment", "build_requirements"});
+                   "libraries", "environment", "build_requirements", "requirements"});
   const auto locate = [&](const std::string& typed) {
     const fs::path folder = user_path(typed, base);
     if (!fs::is_directory(folder)) throw InputError("{} is not a folder", folder.string());

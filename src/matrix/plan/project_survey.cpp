@@ -5,8 +5,10 @@
 
 #include "core/formats/json.hpp"
 #include "core/gpu/nvidia_libraries.hpp"
+#include "core/system/assets.hpp"
 #include "core/system/files.hpp"
 #include "core/text/strings.hpp"
+#include "core/text/version.hpp"
 
 namespace matrix::plan {
 namespace {
@@ -68,6 +70,65 @@ std::vector<std::string> cmake_artifacts(const fs::path& top) {
   return {"'*.so'"};
 }
 
+bool is_pytorch_extension(const fs::path& folder) {
+  static const RE2 sign(R"((?i)torch\.utils(\.| import )cpp_extension|find_package\(\s*Torch\b)");
+  return std::ranges::any_of(std::array{"setup.py", "CMakeLists.txt"}, [&](const char* name) {
+    return fs::is_regular_file(folder / name) &&
+           RE2::PartialMatch(read_file(folder / name, surveyed_bytes), sign);
+  });
+}
+
+// Many such builds download a wheel, or leave out their CUDA code, unless a variable of their own says
+// otherwise.
+std::string forcing_variables(const fs::path& folder) {
+  static const RE2 name(
+      R"re((?:environ|getenv)[^\n]{0,8}["'](\w*(?:FORCE_(?:BUILD|CUDA)|BUILD_(?:WITH_)?CUDA|WITH_CUDA))["']([^\n]*))re");
+  static const RE2 compared(R"re(==\s*["'](\w+)["'])re");
+  const std::string text =
+      fs::exists(folder / "setup.py") ? read_file(folder / "setup.py", surveyed_bytes) : "";
+  std::map<std::string, std::string> variables;
+  std::string variable;
+  std::string line;
+  for (re2::StringPiece rest = text; RE2::FindAndConsume(&rest, name, &variable, &line);) {
+    std::string value = "1";
+    RE2::PartialMatch(line, compared, &value);
+    if (variable != "FORCE_CUDA" && value != "0") variables.emplace(variable, value);
+  }
+  std::string words;
+  for (const auto& [each, value] : variables) words += fmt::format("{}={} ", each, value);
+  return words;
+}
+
+// With the newest PyTorch for each of the last two major versions of CUDA.
+std::string matrix_for_extension(const fs::path& folder, const std::string& source) {
+  const YamlNode table = read_yaml(asset("data/frameworks.yaml")).at("torch");
+  std::map<int, std::pair<std::string, std::string>> newest;
+  std::vector<std::string> all;
+  for (const auto& [torch, cuda] : table.fields()) {
+    newest[Version::of(cuda.text()).part(0)] = {torch.text(), cuda.text()};
+    all.push_back(fmt::format("{} with {}", Version::of(torch.text()).first(2).text(), cuda.text()));
+  }
+  const auto& [last, last_cuda] = newest.rbegin()->second;
+  const auto& [earlier, earlier_cuda] = std::next(newest.rbegin())->second;
+  const std::string variables = forcing_variables(folder);
+  return fmt::format(R"(axes:
+  torch: [{0}, {2}]
+  architectures: [8.0 9.0+PTX]
+# Each PyTorch is built with one CUDA: {4}.
+include:
+  - {{torch: {0}, cuda: {1}}}
+  - {{torch: {2}, cuda: {3}}}
+ship_each: [torch]
+project:
+  source: {5}
+  requirements: [torch==$torch, numpy]
+{6}  artifacts: dist/*.whl
+  nvidia_libraries: external
+)",
+                     earlier, earlier_cuda, last, last_cuda, joined(all), trim(json_text(Json(source), -1)),
+                     variables.empty() ? "" : fmt::format("  build: {}{}\n", variables, pip_build));
+}
+
 }  // namespace
 
 ProjectSurvey survey_project(const ProjectSpec& project) {
@@ -94,6 +155,7 @@ std::optional<std::string> matrix_for_project(const fs::path& folder, const std:
   if (!python && !cmake && !fs::exists(folder / "Makefile")) return std::nullopt;
   const ProjectSurvey survey = survey_project({.source = folder});
   if (!survey.has_cuda_files && survey.libraries.empty()) return std::nullopt;
+  if (python && is_pytorch_extension(folder)) return matrix_for_extension(folder, source);
 
   std::string text =
       "axes:\n  cuda: [12.8] # `matrix versions` lists what there is; `installed` is this machine's\n";

@@ -94,6 +94,14 @@ void SourceSpecs::set(Component component, const std::string& version, SourceSpe
   specs_[{component, version}] = std::move(spec);
 }
 
+std::vector<std::string> SourceSpecs::versions_of(Component component) const {
+  std::vector<std::string> versions;
+  for (const auto& [key, spec] : specs_) {
+    if (key.first == component && !key.second.empty()) versions.push_back(key.second);
+  }
+  return versions;
+}
+
 SourceSpec SourceSpecs::find(Component component, const std::string& version) const {
   const Version whole = Version::of(version);
   for (size_t parts = whole.parts.size() + 1; parts-- > 0;) {

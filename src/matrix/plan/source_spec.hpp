@@ -45,6 +45,8 @@ class SourceSpecs {
   void add_typed(const std::string& typed);
   void set(Component component, const std::string& version, SourceSpec spec);
 
+  // Those that have an entry of their own.
+  std::vector<std::string> versions_of(Component component) const;
   // The entry with the longest version that `version` starts with.
   SourceSpec find(Component component, const std::string& version) const;
 

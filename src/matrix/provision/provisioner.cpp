@@ -24,7 +24,8 @@ std::vector<const NvidiaLibrary*> libraries_from_archives(const LinkProfile& pro
 Order order_of(const plan::Cell& cell, plan::Component component) {
   const bool is_toolkit = component == plan::Component::cuda;
   Order order{{component, cell.value(name_of(component)),
-               is_toolkit ? 0 : Version::of(cell.value("cuda")).part(0), cell.cpu}};
+               is_toolkit ? 0 : cell.program_cuda.value_or(Version::of(cell.value("cuda")).part(0)),
+               cell.cpu}};
   for (const auto& library : library_table().libraries) {
     const bool is_here = library.component == name_of(component);
     // Every static link takes some of the toolkit's archives.
@@ -94,7 +95,8 @@ Provisioner::Provisioner(Store& store, plan::SourceSpecs sources, const Provisio
       sources_(std::move(sources)),
       network_(options.network),
       catalog_(store, options.network),
-      lock_(options.lock_file) {}
+      lock_(options.lock_file),
+      python_(store, lock_, options.network) {}
 
 Offer Provisioner::own_offer(const Request& request, const plan::SourceSpec& spec) {
   Offer offer{request.component, spec.kind, request.version, request.cuda_major, true};

@@ -4,6 +4,7 @@
 #include "matrix/plan/cells.hpp"
 #include "matrix/provision/catalog.hpp"
 #include "matrix/provision/lock_file.hpp"
+#include "matrix/provision/python_packages.hpp"
 #include "matrix/provision/tree.hpp"
 #include "matrix/provision/unpack.hpp"
 
@@ -47,6 +48,12 @@ class Provisioner {
  public:
   Provisioner(Store& store, plan::SourceSpecs sources, const ProvisionOptions& options);
 
+  Provisioner(const Provisioner&) = delete;
+  Provisioner& operator=(const Provisioner&) = delete;
+
+  PythonPackages& python() { return python_; }
+  plan::SourceSpecs& sources() { return sources_; }
+
   // Chooses each cell's sources, and stops the cells that have none. Downloads only indexes.
   // `with_tools` asks for nvcc in every cell.
   void resolve(std::vector<plan::Cell>& cells, bool with_tools = false);
@@ -77,6 +84,7 @@ class Provisioner {
   NetworkOptions network_;
   Catalog catalog_;
   LockFile lock_;
+  PythonPackages python_;
   std::map<plan::Component, std::vector<Installed>> installed_;
   std::map<Request, Offer> offers_;
   std::map<std::string, std::pair<Order, Order>> cell_orders_;

@@ -42,15 +42,18 @@ void add_faults(std::vector<CellCheck>& problems, const check::Subject& cell, co
     const std::vector<CaseResult>& own = cell.run_on(gpu)->cases;
     const auto found = std::ranges::find(own, names.front(), &CaseResult::name);
     const CaseResult first = found != own.end() ? *found : CaseResult();
-    const std::string summary =
-        fmt::format("On {}, {} {}.", gpu, listed(names, 3),
-                    reason == Obstacle::wrong_values ? "computed wrong values" : "did not run");
+    const bool wrong = reason == Obstacle::wrong_values;
+    const bool whole_program = wrong && cell.run_on(gpu)->program;
+    const std::string summary = whole_program ? fmt::format("On {}, the program computed wrong values {}",
+                                                            gpu, sentence(first.reason))
+                                              : fmt::format("On {}, {} {}.", gpu, listed(names, 3),
+                                                            wrong ? "computed wrong values" : "did not run");
     problems.push_back({cell.origin.id,
                         listed(names),
                         {.reason = reason,
                          .gpu = gpu,
                          .case_name = first.name,
-                         .problem = with_cause(summary, first.causes, first.reason),
+                         .problem = with_cause(summary, first.causes, whole_program ? "" : first.reason),
                          .amount = static_cast<double>(names.size())}});
   }
 }
@@ -119,8 +122,12 @@ void add_slowdown(std::vector<CellCheck>& problems, const check::RunDifference& 
   const double worst = slowest != nullptr ? slowest->time.comparison.ratio : overall;
   const std::string name = check::reference_name(run.own.subject, theirs);
   const std::string summary =
-      fmt::format("Compared with {} on {}, the suite {}{}.", name, run.gpu(), time_phrase(overall),
-                  slowest != nullptr ? fmt::format(", and {} {}", slowest->name(), time_phrase(worst)) : "");
+      run.own.run->program
+          ? fmt::format("Compared with {} on {}, the program {} in {}.", name, run.gpu(), time_phrase(worst),
+                        slowest != nullptr ? slowest->name() : gpu_time_case)
+          : fmt::format(
+                "Compared with {} on {}, the suite {}{}.", name, run.gpu(), time_phrase(overall),
+                slowest != nullptr ? fmt::format(", and {} {}", slowest->name(), time_phrase(worst)) : "");
   // The cells of a slower version share its problem, however they are linked.
   Axes choice = axes_apart(cell.axes, reference.axes);
   if (cell.baseline != reference.id && choice.size() > 1) choice.erase("link");

@@ -45,12 +45,32 @@ std::string kernel_fact(const check::Subject& subject) {
   return lost + (served.empty() ? "." : ". It has code for " + code + ".");
 }
 
+std::string program_fact(const check::RunDifference& run, const char* reference) {
+  std::vector<std::string> times;
+  for (const check::CaseDifference& work : run.cases) {
+    const Comparison& time = work.time.comparison;
+    if (work.pairing == check::Pairing::compared)
+      times.push_back(
+          fmt::format("its {} is {}", work.name(), format_interval(time.ratio, time.low, time.high)));
+  }
+  const ProgramProfile& profile = run.own.run->program.value();
+  const std::string values =
+      profile.checked_share
+          ? fmt::format("Calls that take {:.0f}% of its GPU time were checked against the CPU.",
+                        100 * *profile.checked_share)
+          : sentence("Its values were not checked: " + profile.not_checked);
+  return (times.empty() ? fmt::format("It ran on {}. ", run.gpu())
+                        : fmt::format("Compared with {} on {}, {}. ", reference, run.gpu(), listed(times))) +
+         values;
+}
+
 std::string speed_fact(const check::RunDifference& run, const char* reference) {
   const std::vector<CaseResult>& cases = run.own.run->cases;
   const auto share = [&](size_t count) {
     return count == cases.size() ? count_of(count, "case")
                                  : fmt::format("{} of {}", count, count_of(cases.size(), "case"));
   };
+  if (run.own.run->program) return program_fact(run, reference);
   if (!run.overall)
     return fmt::format("On {} it ran {}.", run.gpu(), share(std::ranges::count_if(cases, is_timed)));
   const Comparison& overall = run.overall->comparison;
@@ -89,7 +109,8 @@ std::vector<std::string> facts_of(const ComparedCell& compared,
   const auto& [cell, subject, baseline, against_baseline, today] = compared;
   std::vector<std::string> facts;
   if (today != nullptr) add_today(facts, subject, *today, axes);
-  facts.insert(facts.end(), {size_fact(compared, axes), kernel_fact(subject)});
+  // A program's cell may swap no library at all.
+  if (!cell.size->files.empty()) facts.insert(facts.end(), {size_fact(compared, axes), kernel_fact(subject)});
   if (!served_only_by_others.empty())
     facts.push_back(fmt::format("Unlike some other builds, it lacks code for {}.",
                                 listed(gpu_labels(served_only_by_others))));

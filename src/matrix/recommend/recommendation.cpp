@@ -266,8 +266,8 @@ const Assessment* choose(Recommendation& advice, const Candidates& cells, const 
     advice.reasons = near_misses(advice.cells, goal);
     return nullptr;
   }
-  // Bytes within a budget are free, so they are spent on speed.
-  const bool by_speed = goal.limits.size_budget && !advice.references.empty();
+  // Bytes within a budget are free, so they are spent on speed. A program is run to find what is fastest.
+  const bool by_speed = (goal.limits.size_budget || cells.results().program) && !advice.references.empty();
   const Assessment* const pick = by_speed ? fastest_of(fit) : fit.front();
   const Candidate& cell = cells.named(pick->id);
   advice.ship = pick->id;
@@ -298,6 +298,42 @@ std::vector<CellCheck> relevant(std::vector<CellCheck> problems, const std::vect
   std::erase_if(problems,
                 [&](const CellCheck& each) { return !present.contains({each.cell, *each.check.reason}); });
   return problems;
+}
+
+Recommendation decide(const Results& results, const Goal& goal) {
+  const std::vector<Arch>& targets = goal.limits.gpus;
+  Candidates cells(results, targets, goal.failed_gates);
+  Recommendation advice{.references = references_for(cells, goal)};
+  Assessor assessor(cells, goal, advice.references);
+  for (const Candidate& cell : cells.all()) {
+    if (is_chosen(cell.axes, goal.only)) advice.cells.push_back(assessor.assess(cell));
+  }
+  if (advice.references.empty()) advice.best_links = best_links_of(advice.cells, cells);
+  const auto narrow =
+      targets.empty() ? rule_out_narrow(advice.cells, cells) : std::vector<const Assessment*>();
+  advice.frontier = frontier_of(advice.cells, !advice.references.empty());
+
+  std::vector<CellCheck> problems = relevant(problems_of(cells), advice.cells);
+  std::ranges::move(assessor.slowdowns, std::back_inserter(problems));
+  sort_problems(problems);
+  advice.avoid = pitfalls_of(problems, cells.all(), varying_axes(results));
+
+  const Assessment* const pick = choose(advice, cells, goal);
+  const auto unserved = pick != nullptr && !narrow.empty()
+                            ? lacking(cells.named(pick->id).serves, cells.named(narrow[0]->id).serves)
+                            : std::vector<std::string>();
+  if (!unserved.empty() && narrow[0]->bytes < pick->bytes) {
+    advice.reasons.push_back(fmt::format(
+        "You would save {} with {}, but it has no code for {}. Name your GPUs if you do not need that.",
+        size_in(goal.measure, pick->bytes - narrow[0]->bytes), narrow[0]->label,
+        listed(gpu_labels(unserved))));
+  }
+  const auto today =
+      std::ranges::find_if(advice.cells, [&](const Assessment& each) { return each.id == results.current; });
+  if (today != advice.cells.end() && !is_fit(*today))
+    advice.reasons.push_back(fmt::format("What you ship today ({}) does not meet the limits: {}.",
+                                         today->label, obstacles_phrase(*today)));
+  return advice;
 }
 
 }  // namespace
@@ -351,40 +387,47 @@ std::map<std::string, std::string> references_for(const Candidates& cells, const
   return references;
 }
 
+bool Recommendation::ships(const std::string& id) const {
+  return ship == id || std::ranges::count(each, std::optional(id), &PartDecision::ship) > 0;
+}
+
+bool Recommendation::is_reference(const std::string& id, const std::string& gpu) const {
+  const auto is_in = [&](const std::map<std::string, std::string>& ids) {
+    return ids.contains(gpu) && ids.at(gpu) == id;
+  };
+  return is_in(references) || std::ranges::any_of(each, is_in, &PartDecision::references);
+}
+
 Recommendation recommend(const Results& results, const Goal& goal) {
-  const std::vector<Arch>& targets = goal.limits.gpus;
-  Candidates cells(results, targets, goal.failed_gates);
-  Recommendation advice{.references = references_for(cells, goal)};
-  Assessor assessor(cells, goal, advice.references);
-  for (const Candidate& cell : cells.all()) {
-    if (is_chosen(cell.axes, goal.only)) advice.cells.push_back(assessor.assess(cell));
+  const std::vector<std::string> axes = results.ship_each.value_or(std::vector<std::string>());
+  std::vector<Axes> groups;
+  for (const CellResult& cell : results.cells) {
+    Axes group = cell.axes;
+    std::erase_if(group, [&](const auto& axis) { return !has(axes, axis.first); });
+    if (is_chosen(cell.axes, goal.only) && group.size() == axes.size() && !has(groups, group))
+      groups.push_back(group);
   }
-  if (advice.references.empty()) advice.best_links = best_links_of(advice.cells, cells);
-  const auto narrow =
-      targets.empty() ? rule_out_narrow(advice.cells, cells) : std::vector<const Assessment*>();
-  advice.frontier = frontier_of(advice.cells, !advice.references.empty());
-
-  std::vector<CellCheck> problems = relevant(problems_of(cells), advice.cells);
-  std::ranges::move(assessor.slowdowns, std::back_inserter(problems));
-  sort_problems(problems);
-  advice.avoid = pitfalls_of(problems, cells.all(), varying_axes(results));
-
-  const Assessment* const pick = choose(advice, cells, goal);
-  const auto unserved = pick != nullptr && !narrow.empty()
-                            ? lacking(cells.named(pick->id).serves, cells.named(narrow[0]->id).serves)
-                            : std::vector<std::string>();
-  if (!unserved.empty() && narrow[0]->bytes < pick->bytes) {
-    advice.reasons.push_back(fmt::format(
-        "You would save {} with {}, but it has no code for {}. Name your GPUs if you do not need that.",
-        size_in(goal.measure, pick->bytes - narrow[0]->bytes), narrow[0]->label,
-        listed(gpu_labels(unserved))));
+  if (groups.size() < 2) return decide(results, goal);
+  Recommendation all = decide(results, goal);
+  all = {.references = all.references, .cells = all.cells};
+  std::vector<std::string> without;
+  for (const Axes& group : groups) {
+    Goal own = goal;
+    for (const auto& [axis, value] : group) own.only[axis] = {value};
+    Recommendation part = decide(results, own);
+    const std::string values = axes_phrase(group, axes);
+    all.each.push_back({values, part.ship, part.headline, part.references});
+    all.reasons.push_back(
+        fmt::format("For {}: {} {}", values, sentence(part.headline), part.reasons.front()));
+    if (!part.ship) without.push_back(values);
+    std::ranges::move(part.avoid, std::back_inserter(all.avoid));
+    std::ranges::move(part.frontier, std::back_inserter(all.frontier));
+    for (Assessment& cell : part.cells)
+      *std::ranges::find(all.cells, cell.id, &Assessment::id) = std::move(cell);
   }
-  const auto today =
-      std::ranges::find_if(advice.cells, [&](const Assessment& each) { return each.id == results.current; });
-  if (today != advice.cells.end() && !is_fit(*today))
-    advice.reasons.push_back(fmt::format("What you ship today ({}) does not meet the limits: {}.",
-                                         today->label, obstacles_phrase(*today)));
-  return advice;
+  all.headline = without.empty() ? "A build for each " + listed(axes)
+                                 : "No build meets the limits for " + listed(without);
+  return all;
 }
 
 }  // namespace matrix::recommend

@@ -61,6 +61,15 @@ struct BestLink {
   uint64_t bytes = 0;
 };
 
+// The decision for one value of the axes whose every value ships.
+struct PartDecision {
+  // "torch 2.10".
+  std::string values;
+  std::optional<std::string> ship;
+  std::string headline;
+  std::map<std::string, std::string> references;
+};
+
 struct Recommendation {
   // Empty if no cell meets the limits.
   std::optional<std::string> ship;
@@ -75,6 +84,11 @@ struct Recommendation {
   std::vector<Assessment> cells;
   // With no timings, and several versions.
   std::vector<BestLink> best_links;
+  // With these, `ship` is empty.
+  std::vector<PartDecision> each;
+
+  bool ships(const std::string& id) const;
+  bool is_reference(const std::string& id, const std::string& gpu) const;
 };
 
 Recommendation recommend(const Results& results, const Goal& goal);

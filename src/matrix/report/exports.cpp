@@ -165,7 +165,7 @@ std::string cells_csv(const Results& results, const recommend::Goal& goal) {
     if (assessment == advice.cells.end() || assessment->id != cell.id) continue;
     std::vector<std::string> obstacles;
     for (const recommend::Obstacle obstacle : assessment->obstacles) obstacles.push_back(name_of(obstacle));
-    if (obstacles.empty()) obstacles.emplace_back(advice.ship == cell.id ? "ship" : "meets-limits");
+    if (obstacles.empty()) obstacles.emplace_back(advice.ships(cell.id) ? "ship" : "meets-limits");
     const auto& time = assessment->time;
     CsvLine row;
     row.text(cell.id).axes(cell.axes, results.axis_names).texts({name_of(cell.status), cell.baseline});

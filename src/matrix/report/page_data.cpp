@@ -7,6 +7,7 @@
 #include "core/results/wording.hpp"
 #include "core/text/strings.hpp"
 #include "matrix/report/notes.hpp"
+#include "matrix/report/program_parts.hpp"
 
 namespace matrix::report {
 namespace {
@@ -142,7 +143,8 @@ Json cell_summary(const CellResult& cell) {
   if (cell.coverage) summary["coverage"] = json_without(*cell.coverage, {"libraries", "lost_kernels"});
   Json& runs = summary["timings"] = Json::array();
   for (const auto& run : cell.timings) {
-    runs.push_back(json_without(run, {"cases", "models", "relations", "loaded_libraries", "kernel_index"}));
+    runs.push_back(
+        json_without(run, {"cases", "models", "relations", "loaded_libraries", "kernel_index", "program"}));
     runs.back()["case_count"] = run.cases.size();
   }
   return summary;
@@ -226,6 +228,7 @@ Json core_block(const Results& results, const recommend::Goal& goal) {
     }
   }
   for (const auto& sm : by_architecture(gpus)) core["gpu_labels"][sm] = gpu_label(sm);
+  core["program_parts"] = as_json(program_parts(results));
   core["candidates"] = as_json(candidates.all());
   core["problems"] = as_json(problems);
   for (const auto& name : names_of<recommend::Obstacle>())

@@ -7,6 +7,7 @@
 #include "core/text/strings.hpp"
 #include "core/text/units.hpp"
 #include "matrix/report/notes.hpp"
+#include "matrix/report/program_parts.hpp"
 #include "matrix/report/report.hpp"
 
 namespace matrix::report {
@@ -56,7 +57,7 @@ std::string limits_phrase(const recommend::Goal& goal, const recommend::Recommen
 }
 
 std::string verdict_of(const recommend::Assessment& cell, const recommend::Recommendation& advice) {
-  if (advice.ship == cell.id) return cell.time ? "ship" : "smallest";
+  if (advice.ships(cell.id)) return cell.time ? "ship" : "smallest";
   return cell.obstacles.empty() ? "" : recommend::obstacle_phrase(cell.obstacles.front());
 }
 
@@ -74,7 +75,7 @@ std::string lost_of(const CellResult& cell) {
 
 std::string time_of(const recommend::Assessment& cell, const recommend::Recommendation& advice) {
   if (!cell.time) return "not measured";
-  if (advice.references.at(cell.time->gpu) == cell.id) return "reference";
+  if (advice.is_reference(cell.id, cell.time->gpu)) return "reference";
   const recommend::RelativeTime& time = *cell.time;
   return time.low == time.high ? format_ratio(time.ratio) : format_interval(time.ratio, time.low, time.high);
 }
@@ -131,7 +132,10 @@ std::vector<Remark> remarks_of(const Results& results, const std::vector<Row>& r
   for (const auto& [gpu, id] : advice.references) {
     const auto reference = std::ranges::find(advice.cells, id, &recommend::Assessment::id);
     remarks.push_back(
-        {"time on " + gpu, "against " + (reference == advice.cells.end() ? id : reference->label)});
+        {"time on " + gpu,
+         "against " + (!advice.each.empty() ? "the reference of each " + listed(*results.ship_each)
+                       : reference == advice.cells.end() ? id
+                                                         : reference->label)});
   }
   std::vector<const CellResult*> cells;
   for (const Row& row : rows) cells.push_back(row.cell);
@@ -143,8 +147,9 @@ std::vector<Remark> remarks_of(const Results& results, const std::vector<Row>& r
   for (const CellResult* cell : cells) {
     for (const Problem& finding : cell->findings) {
       if (finding.kind == "uncounted-library" || finding.kind == "prebuilt-artifact" ||
-          finding.kind == "axis-ignored")
-        doubts.add(fmt::format("{}. {}.", finding.summary, finding.remedy), cell->id);
+          finding.kind == "axis-ignored" || finding.kind == "version-check-lifted" ||
+          (finding.kind == "import-fails" && finding.severity != Severity::error))
+        doubts.add(joined({sentence(finding.summary), sentence(finding.remedy)}, " "), cell->id);
     }
   }
   for (const auto& [text, ids] : doubts.groups())
@@ -152,6 +157,13 @@ std::vector<Remark> remarks_of(const Results& results, const std::vector<Row>& r
         {fmt::format("warning ({})", ids.size() == 1 ? ids.front() : count_of(ids.size(), "cell")), text});
   for (const auto& notice : results.notices) remarks.push_back({"notice", notice});
   return remarks;
+}
+
+void add_program_parts(Document& document, const Results& results) {
+  constexpr size_t most_parts = 8;
+  const std::vector<ProgramPart> parts = program_parts(results);
+  for (const ProgramPart& part : std::span(parts).first(std::min(parts.size(), most_parts)))
+    document.paragraph(part.title + ":").attach().limit(1'000, "in the HTML report").table(part.table);
 }
 
 Table best_links_table(const recommend::Recommendation& advice) {
@@ -169,6 +181,7 @@ std::string terminal_summary(const Results& results, const recommend::Goal& goal
   Document document;
   document.title(results.name + ": " + tally(rows));
   document.table(built_table(results, rows, advice)).remarks(remarks_of(results, rows, advice));
+  add_program_parts(document, results);
   // The decision comes last, where it stays in view.
   for (size_t i = 0; i < std::min(advice.avoid.size(), most_pitfalls); ++i) {
     const recommend::Pitfall& pitfall = advice.avoid[i];
@@ -204,6 +217,7 @@ std::string markdown_report(const Results& results, const recommend::Goal& goal)
   document.limit(3'000, rest).table(best_links_table(advice));
   document.limit(6'000, rest).remarks(avoid);
   document.paragraph(limits_phrase(goal, advice));
+  add_program_parts(cells, results);
   return document.fold("Cells: " + tally(rows), cells).markdown();
 }
 

@@ -149,6 +149,8 @@ class Candidates {
 SearchResult search_matrix(SearchRequest request, Store& store) {
   pipeline::Plan plan = pipeline::make_plan(request.plan);
   plan::require_host_cpu(plan.matrix, "a search");
+  if (plan.matrix.program)
+    throw InputError("search takes a suite; `matrix capture` writes one from your program");
   const Axes axes = plan.matrix.project ? Axes() : fixed_axes(plan);
   const Suite suite = pipeline::suite_of(plan.matrix);
   const std::optional<workload::GpuDevice> device = choose_gpu(request.goal, plan.matrix);

@@ -30,6 +30,8 @@ class OutputToErrors {
   int saved_;
 };
 
+}  // namespace
+
 std::vector<fs::path> logs_in(const fs::path& folder) {
   std::vector<fs::path> logs = list_folder(folder);
   std::erase_if(logs, [](const fs::path& file) {
@@ -38,7 +40,18 @@ std::vector<fs::path> logs_in(const fs::path& folder) {
   return logs;
 }
 
-}  // namespace
+// Every process empties the file when it opens it, so each needs its own: %i is its id.
+std::map<std::string, std::string> logging_variables(const fs::path& folder) {
+  return {{"CUDNN_LOGDEST_DBG", folder / "cudnn-%i.log"},
+          {"CUDNN_LOGLEVEL_DBG", "3"},
+          {"CUDNN_LOGINFO_DBG", "1"},
+          {"CUDNN_LOGWARN_DBG", "1"},
+          {"CUDNN_LOGERR_DBG", "1"},
+          {"CUBLASLT_LOG_FILE", folder / "cublaslt-%i.log"},
+          {"CUBLASLT_LOG_LEVEL", "2"},
+          {"CUBLAS_LOGDEST_DBG", folder / "cublas-%i.log"},
+          {"CUBLAS_LOGINFO_DBG", "1"}};
+}
 
 Capture capture_logs(const std::vector<std::string>& command, const fs::path& folder,
                      double time_limit_seconds, const std::function<void(Command&)>& prepare) {
@@ -57,19 +70,11 @@ Capture capture_logs(const std::vector<std::string>& command, const fs::path& fo
     throw InputError("{} holds the logs of an earlier capture; move them, or choose another folder",
                      folder.string());
   }
-  // Every process empties the file when it opens it, so each needs its own: %i is its id.
   Command logged{.arguments = command,
-                 .environment = {{"CUDNN_LOGDEST_DBG", absolute / "cudnn-%i.log"},
-                                 {"CUDNN_LOGLEVEL_DBG", "3"},
-                                 {"CUDNN_LOGINFO_DBG", "1"},
-                                 {"CUDNN_LOGWARN_DBG", "1"},
-                                 {"CUDNN_LOGERR_DBG", "1"},
-                                 {"CUBLASLT_LOG_FILE", absolute / "cublaslt-%i.log"},
-                                 {"CUBLASLT_LOG_LEVEL", "2"},
-                                 {"CUBLAS_LOGDEST_DBG", absolute / "cublas-%i.log"},
-                                 {"CUBLAS_LOGINFO_DBG", "1"}},
+                 .environment = logging_variables(absolute),
                  .timeout_seconds = time_limit_seconds,
-                 .interactive = true};
+                 .interactive = true,
+                 .ends_descendants = true};
   prepare(logged);
   const OutputToErrors redirected;
   return {run_process(logged), logs_in(absolute)};

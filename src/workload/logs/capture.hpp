@@ -15,6 +15,10 @@ struct Capture {
   std::vector<std::filesystem::path> logs;
 };
 
+// The variables that aim the logs of cuDNN and cuBLAS at a folder, and the logs that it then holds.
+std::map<std::string, std::string> logging_variables(const std::filesystem::path& folder);
+std::vector<std::filesystem::path> logs_in(const std::filesystem::path& folder);
+
 // Runs a program with the logging of cuDNN and cuBLAS on and aimed at `folder`, which must hold no earlier
 // log. The program's standard output goes to standard error. It is killed after `time_limit_seconds`, unless
 // that is 0. `prepare` may add to the command just before it runs.

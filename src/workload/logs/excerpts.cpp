@@ -10,6 +10,7 @@ namespace {
 
 constexpr size_t longest_excerpt = 128 << 10;
 constexpr size_t longest_landmark = 32;
+constexpr size_t longest_lead = 2048;
 
 struct Landmark {
   std::string_view text;
@@ -18,14 +19,18 @@ struct Landmark {
 };
 
 // In the order of ExcerptKind.
-constexpr std::array<Landmark, 4> excerpt_landmarks{
-    {{"[cublasLt][", 3}, {"cublasStatus_t cublas", 2}, {"\"context\":", 7}, {"ConvolutionParams", 10}}};
+constexpr std::array<Landmark, 6> excerpt_landmarks{{{"[cublasLt][", 3},
+                                                     {"cublasStatus_t cublas", 2},
+                                                     {"\"context\":", 7},
+                                                     {"ConvolutionParams", 10},
+                                                     {"when calling cublas", 15},
+                                                     {"dim_labels=", 9}}};
 
 scan::Letters rare_pairs_at(const char* place) {
   const scan::Letters first = scan::letters_at(place);
   const scan::Letters second = scan::letters_at(place + 1);
   return ((first == 'b') & (second == 'l')) | ((first == 't') & (second == '"')) |
-         ((first == 'n') & (second == 'P'));
+         ((first == 'n') & (second == 'P')) | ((first == 's') & (second == '='));
 }
 
 }  // namespace
@@ -38,7 +43,7 @@ void ExcerptFinder::feed(std::string_view block) {
 
 void ExcerptFinder::visit_before(size_t end) {
   const std::string_view text = buffer_;
-  size_t counted = 0;
+  size_t counted = visited_;
   const auto count_lines_to = [&](size_t at) {
     place_.line += scan::count_lines(text.substr(counted, at - counted));
     counted = at;
@@ -54,7 +59,14 @@ void ExcerptFinder::visit_before(size_t end) {
       count_lines_to(at);
       ++place_.number;
       const std::string_view rest = text.substr(at + mark.text.size(), longest_excerpt);
-      visit_(static_cast<ExcerptKind>(kind), rest.substr(0, scan::find(rest, mark.text)), place_);
+      // XLA's landmark stands in the middle of its line.
+      const size_t start = at - std::min(at, longest_lead);
+      const bool xla = static_cast<ExcerptKind>(kind) == ExcerptKind::xla_convolution;
+      const size_t line = xla ? start + text.substr(start, at - start).rfind('\n') + 1 : 0;
+      visit_(static_cast<ExcerptKind>(kind),
+             xla ? text.substr(line, at - line + mark.text.size() + std::min(rest.find('\n'), rest.size()))
+                 : rest.substr(0, scan::find(rest, mark.text)),
+             place_);
     }
     return false;
   };
@@ -62,7 +74,8 @@ void ExcerptFinder::visit_before(size_t end) {
       text.substr(0, end + longest_landmark), 0, 1, [](const char* place) { return rare_pairs_at(place); },
       visit_if_landmark);
   count_lines_to(end);
-  buffer_.erase(0, end);
+  visited_ = std::min(end, longest_lead);
+  buffer_.erase(0, end - visited_);
 }
 
 }  // namespace matrix::logs

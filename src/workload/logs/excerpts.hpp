@@ -10,11 +10,11 @@
 
 namespace matrix::logs {
 
-enum class ExcerptKind { cublaslt, cublas, frontend_graph, torch_dump };
+enum class ExcerptKind { cublaslt, cublas, frontend_graph, torch_dump, torch_product, xla_convolution };
 
 class ExcerptFinder {
  public:
-  // The text starts after the landmark.
+  // The text starts after the landmark. XLA's is the whole line.
   using Visit = std::function<void(ExcerptKind, std::string_view, RecordPlace)>;
 
   explicit ExcerptFinder(Visit visit) : visit_(std::move(visit)) {}
@@ -28,6 +28,8 @@ class ExcerptFinder {
 
   Visit visit_;
   std::string buffer_;
+  // The bytes at its start that are kept only for a line that goes on.
+  size_t visited_ = 0;
   RecordPlace place_;
 };
 

@@ -59,6 +59,11 @@ std::optional<Execution> read_frontend_graph(std::string_view text);
 // What PyTorch adds to the error of a convolution. Nothing if the text only mentions it.
 std::optional<Execution> read_torch_dump(std::string_view text);
 
+// PyTorch's one line on a call of cuBLASLt that failed. Nothing if the line names no sizes.
+std::optional<Execution> read_torch_product(std::string_view text);
+// A line in which XLA quotes a convolution. Nothing if that is not cuDNN's.
+std::optional<Execution> read_xla_convolution(std::string_view line);
+
 // Equal for two executions of one problem, whichever way each is computed.
 std::vector<int64_t> problem_key(const Case& work);
 // Equal for two ways to compute a problem only if they are the same.

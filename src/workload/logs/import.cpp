@@ -120,19 +120,22 @@ class Importer {
   }
 
   void visit(ExcerptKind kind, std::string_view text, RecordPlace at) {
-    constexpr std::array titles{"cuBLASLt", "cuBLAS", "cudnn-frontend's graph", "PyTorch's error"};
+    constexpr std::array titles{"cuBLASLt",        "cuBLAS",          "cudnn-frontend's graph",
+                                "PyTorch's error", "PyTorch's error", "XLA's convolution"};
+    constexpr std::array readers{read_frontend_graph, read_torch_dump, read_torch_product,
+                                 read_xla_convolution};
     try {
       if (kind == ExcerptKind::cublas) return visit_cublas(text, at);
       if (kind == ExcerptKind::cublaslt) {
         ++log_.records;
         visit_lt(text, at);
-      } else if (const auto failure =
-                     (kind == ExcerptKind::torch_dump ? read_torch_dump : read_frontend_graph)(text)) {
+      } else if (const auto failure = readers.at(static_cast<size_t>(kind) -
+                                                 static_cast<size_t>(ExcerptKind::frontend_graph))(text)) {
         ++log_.records;
         tally_.mentioned(*failure, at);
       }
     } catch (const InputError& reason) {
-      if (kind == ExcerptKind::torch_dump || kind == ExcerptKind::frontend_graph) ++log_.records;
+      if (kind >= ExcerptKind::frontend_graph) ++log_.records;
       tally_.unused(fmt::format("{}: {}", titles.at(static_cast<size_t>(kind)), reason.what()), at);
     }
   }

@@ -3,6 +3,7 @@
 #include "core/system/hash.hpp"
 #include "core/text/strings.hpp"
 #include "workload/program/turns.hpp"
+#include "workload/program/window_watch.hpp"
 
 namespace matrix::workload {
 namespace {
@@ -22,14 +23,7 @@ class ProgramTimer final : public CellTimer {
       result_ = {.name = result_.name, .reason = run.failure, .kernels = run.trace.kernels};
       return;
     }
-    // Autotuning tries other kernels each time, and those tell nothing.
-    if (runs_.size() == 1) result_.kernels = run.trace.kernels;
-    std::erase_if(result_.kernels, [&](const KernelTime& kernel) {
-      return std::ranges::count(run.trace.kernels, kernel.name, &KernelTime::name) == 0;
-    });
-    double microseconds = 0;
-    for (const KernelTime& kernel : run.trace.kernels) microseconds += kernel.microseconds;
-    result_.samples_us.push_back({run.trace.problem.empty() ? microseconds : 0});
+    add_gpu_time(run.trace, result_);
   }
 
   std::span<const CaseResult> cases_of(size_t /*part*/) const override { return {&result_, 1}; }
@@ -44,7 +38,7 @@ class ProgramTimer final : public CellTimer {
   const Replacements& replacements_;
   std::vector<ProgramRun>& runs_;
   BuiltCell cell_;
-  CaseResult result_{.name = "GPU time", .status = CaseStatus::ok};
+  CaseResult result_{.name = gpu_time_case, .status = CaseStatus::ok};
   double seconds_ = 0;
 };
 
@@ -58,17 +52,42 @@ PrintedLines lines_of(const std::string& output) {
 
 }  // namespace
 
-ProgramRun run_program(Command command, const Replacements& replacements) {
-  const Tracing tracing(command);
-  tracing.watch_loader(command, replacements);
-  const ProcessResult result = run_process(command);
-  ProgramRun run{
-      .output_sha256 = sha256(result.output), .lines = lines_of(result.output), .trace = tracing.read()};
+ProgramRun run_program(const Command& command, const Replacements& replacements, const RunOptions& options) {
+  Command traced = command;
+  const Tracing tracing(traced, options.cupti_folder, options.kernels);
+  tracing.watch_loader(traced, replacements, options.swaps);
+  WindowWatch window(traced, options.window, tracing);
+  const ProcessResult result = run_process(traced);
+  const double seconds = window.seconds();
+  if (Tracing::should_run_again(result)) return run_program(command, replacements, options);
+  constexpr size_t kept_lines = 200;
+  ProgramRun run{.output_sha256 = sha256(result.output),
+                 .lines = lines_of(result.output),
+                 .trace = tracing.read(),
+                 .seconds = seconds,
+                 .said = without_credentials(joined(
+                     {last_lines(result.output, kept_lines), last_lines(result.errors, kept_lines)}, "\n")),
+                 .status = result.status};
   if (!result.ok()) {
     const std::string said(trim(last_lines(trim(result.errors).empty() ? result.output : result.errors, 8)));
     run.failure = result.ending() + (said.empty() ? "" : ": " + without_credentials(said));
+  } else if (!result.stopped && !window.awaited().empty()) {
+    run.failure = fmt::format("never printed '{}', which marks the part to time", window.awaited());
   }
   return run;
+}
+
+void add_gpu_time(const Trace& trace, CaseResult& result) {
+  // Autotuning tries other kernels each time, and those tell nothing.
+  std::map<std::string_view, const KernelTime*> latest;
+  double microseconds = 0;
+  for (const KernelTime& kernel : trace.kernels) {
+    latest[kernel.name] = &kernel;
+    microseconds += kernel.microseconds;
+  }
+  if (result.samples_us.empty()) result.kernels = trace.kernels;
+  std::erase_if(result.kernels, [&](const KernelTime& kernel) { return !latest.contains(kernel.name); });
+  result.samples_us.push_back({trace.problem.empty() ? microseconds : 0});
 }
 
 std::vector<ProgramBench> bench_program(const Command& command, const std::vector<Replacements>& sides,

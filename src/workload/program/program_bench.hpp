@@ -15,9 +15,26 @@ struct ProgramRun {
   std::string output_sha256;
   PrintedLines lines;
   Trace trace;
+  // Of the window.
+  double seconds = 0;
+  // The end of what it printed, on both streams.
+  std::string said;
+  int status = 0;
 };
 
-ProgramRun run_program(Command command, const Replacements& replacements);
+struct RunOptions {
+  std::vector<Swap> swaps;
+  Window window;
+  // Without them, only the loader is watched.
+  bool kernels = true;
+  fs::path cupti_folder;
+};
+
+ProgramRun run_program(const Command& command, const Replacements& replacements,
+                       const RunOptions& options = {});
+
+// Adds one run to a case of GPU time. Its kernels are those that every run launched.
+void add_gpu_time(const Trace& trace, CaseResult& result);
 
 struct ProgramBench {
   // Its one case is the program's GPU time, with the kernels that every process launched.

@@ -9,7 +9,8 @@
 #include <span>
 
 #include "core/results/built_cell.hpp"
-#include "core/results/timing.hpp"
+#include "core/results/results.hpp"
+#include "core/suite/suite.hpp"
 #include "core/system/error.hpp"
 #include "core/system/parallel.hpp"
 
@@ -26,12 +27,20 @@ struct BenchOptions {
   size_t together = std::min(usable_cores(), 12U);
   // How many of this machine's GPUs are timed at once. They share that number, and the host's memory.
   size_t gpus = 1;
+  // If set, each cell's runner has its libraries log their calls into a folder below this one.
+  std::filesystem::path logs;
 };
 
 struct CellBench {
   GpuRun run;
   // Why the cell itself must fail, such as a foreign cuDNN in the process; empty if it need not.
   std::string failure;
+  // These are of a user's own program or benchmark.
+  std::optional<std::vector<LoadedVersion>> loaded;
+  std::vector<Problem> findings;
+  std::string output;
+  // The program's calls, each with the algorithm that it ran.
+  Suite calls;
 };
 
 // An interrupt that came once every cell had been timed at least once, with what the finished processes

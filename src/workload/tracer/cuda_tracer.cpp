@@ -10,6 +10,7 @@
 #include <map>
 #include <mutex>
 #include <string>
+#include <thread>
 
 #include <dlfcn.h>
 #include <link.h>
@@ -25,6 +26,7 @@ namespace {
 // A forked child inherits these, but not the threads or the context that they stand for.
 std::atomic<pid_t> measured_process = ::getpid();
 std::atomic<pid_t> traced_process = 0;
+std::atomic<pid_t> finishing_process = 0;
 void* cupti = nullptr;
 // What to add to a time of CUPTI's, for the wall clock's.
 int64_t clock_shift = 0;
@@ -72,6 +74,14 @@ void* open_cupti() {
   return library;
 }
 
+TimeWindow time_window() {
+  TimeWindow window;
+  const int file = open_in_trace(window_file, O_RDONLY);
+  if (::read(file, &window, sizeof window) != sizeof window) window = {};
+  ::close(file);
+  return window;
+}
+
 void give_buffer(uint8_t** buffer, size_t* size, size_t* most_records) {
   *size = size_t{4} << 20;
   *buffer = static_cast<uint8_t*>(std::malloc(*size));
@@ -85,15 +95,19 @@ void take_buffer(void* /*context*/, uint32_t /*stream*/, uint8_t* buffer, size_t
     uint64_t count = 0;
   };
   std::map<std::string_view, Launches> kernels;
+  const TimeWindow window = time_window();
   const auto next = reinterpret_cast<int (*)(uint8_t*, size_t, cupti_abi::KernelRecord**)>(
       ::dlsym(cupti, "cuptiActivityGetNextRecord"));
   for (cupti_abi::KernelRecord* record = nullptr; next(buffer, filled, &record) == 0;) {
     if (record->kind != cupti_abi::concurrent_kernel || record->name == nullptr) continue;
     Launches& launches = kernels[record->name];
-    ++launches.count;
     // One that still ran when the program ended has no times.
-    if (record->start == 0 || record->end < record->start) continue;
-    launches.first = std::min(launches.first, record->start + clock_shift);
+    const bool timed = record->start != 0 && record->end >= record->start;
+    const uint64_t start = timed ? record->start + clock_shift : TimeWindow::not_yet;
+    launches.first = std::min(launches.first, start);
+    if (start < window.start || start > window.end) continue;
+    ++launches.count;
+    if (!timed) continue;
     launches.nanoseconds += record->end - record->start;
     LibraryCalls::of_process().add(*record);
   }
@@ -117,13 +131,19 @@ void on_event(void* /*own*/, int domain, uint32_t event, const void* about) {
 }
 
 void finish_tracing() {
-  if (pid_t self = ::getpid(); !traced_process.compare_exchange_strong(self, 0)) return;
+  if (pid_t self = ::getpid(); !traced_process.compare_exchange_strong(self, 0)) {
+    // The window's thread may be at it, and must not be cut off by the exit.
+    while (finishing_process == ::getpid()) std::this_thread::yield();
+    return;
+  }
+  finishing_process = ::getpid();
   size_t unused = 0;
   size_t total = 0;
   void* const driver = ::dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
   if (driver != nullptr && call(driver, "cuMemGetInfo_v2", &unused, &total) == 0)
     log_line("gpu-memory ", std::to_string(total - unused));
   if (call_cupti("cuptiActivityFlushAll", cupti_abi::flush_forced)) log_line("ended");
+  finishing_process = 0;
 }
 
 // Without mapped files, whose share depends on the file system and its cache. getrusage() would count the
@@ -148,6 +168,21 @@ void finish_tracing() {
 [[gnu::constructor]] void note_other_tool() {
   const char* const tool = std::getenv(injection_variable);
   if (tool != nullptr && !std::string_view(tool).ends_with(tracer_library)) log_line("held");
+}
+
+// A line must reach matrix as it is printed, since it marks the window.
+[[gnu::constructor]] void flush_each_line() {
+  if (std::getenv(window_variable) != nullptr) std::setvbuf(stdout, nullptr, _IOLBF, 0);
+}
+
+// matrix kills the program once the window has closed and its trace is whole.
+void finish_after_window() {
+  using namespace std::chrono_literals;
+  while (time_window().end == TimeWindow::not_yet) std::this_thread::sleep_for(20ms);
+  // For the last kernels within it to end.
+  std::this_thread::sleep_for(200ms);
+  note_peak_memory();
+  finish_tracing();
 }
 
 void start_tracing() {
@@ -176,6 +211,7 @@ void start_tracing() {
                 static_cast<int64_t>(now);
   traced_process = ::getpid();
   std::atexit(finish_tracing);
+  if (std::getenv(window_variable) != nullptr) std::thread(finish_after_window).detach();
 }
 
 }  // namespace

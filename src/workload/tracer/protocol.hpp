@@ -2,6 +2,7 @@
 //
 // Each process appends whole lines to the log in the trace folder. A line is a word and its fields:
 //   opened PATH                   the loader mapped this file
+//   hidden NAME                   the loader was kept from finding this library
 //   began                         CUDA started in this process
 //   kernel START NANOSECONDS LAUNCHES SYMBOL     START is the first launch's, by the wall clock
 //   cubin HASH                    the driver loaded this cubin
@@ -25,7 +26,22 @@ inline constexpr const char* cupti_variable = "MATRIX_TRACE_CUPTI";
 // In the trace folder: pairs of a real path and its replacement, each ending in a NUL. An empty replacement
 // hides the file.
 inline constexpr const char* replacements_file = "replacements";
+// In the trace folder: triples of a library's stem, its major version and the file to load for it, each
+// ending in a NUL. The first that fits counts. A stem may end in `*`, an empty version is any, and an empty
+// file hides it.
+inline constexpr const char* swaps_file = "swaps";
 inline constexpr const char* log_file = "log";
+// Set if the trace folder has the file, which matrix writes to while the program runs.
+inline constexpr const char* window_variable = "MATRIX_TRACE_WINDOW";
+inline constexpr const char* window_file = "window";
+
+// Only kernels that start within it count. In nanoseconds, by the wall clock.
+struct TimeWindow {
+  static constexpr uint64_t not_yet = UINT64_MAX;
+
+  uint64_t start = 0;
+  uint64_t end = not_yet;
+};
 
 // A fatbin pads its cubins with zeros, which the driver may or may not count.
 inline uint64_t cubin_hash(std::string_view cubin) {

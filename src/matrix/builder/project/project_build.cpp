@@ -6,19 +6,23 @@
 #include "core/binary/host/elf.hpp"
 #include "core/binary/inventory.hpp"
 #include "core/formats/package_reader.hpp"
+#include "core/system/assets.hpp"
 #include "core/system/hash.hpp"
 #include "core/system/parallel.hpp"
 #include "core/system/remove_tree.hpp"
 #include "link/coverage/coverage.hpp"
 #include "matrix/builder/project/artifacts.hpp"
+#include "matrix/builder/project/build_requirements.hpp"
 #include "matrix/builder/project/own_toolkit.hpp"
 #include "matrix/builder/project/project_files.hpp"
+#include "matrix/builder/project/wheel_import.hpp"
 #include "matrix/builder/shipped.hpp"
 #include "matrix/builder/toolchain.hpp"
 #include "matrix/builder/vendor/relink.hpp"
 #include "matrix/builder/vendor/vendor_link.hpp"
 #include "matrix/plan/build_axes.hpp"
 #include "matrix/plan/project_survey.hpp"
+#include "workload/program/python.hpp"
 
 namespace matrix::builder {
 namespace {
@@ -50,16 +54,47 @@ Variables shell_variables(const BuildRunner& builder, const plan::ProjectSpec& p
   return variables;
 }
 
-Variables pip_variables(const fs::path& wheels, const fs::path& work) {
-  if (wheels.empty()) return {};
+Variables pip_variables(const ProjectInputs& inputs, const fs::path& work) {
+  const fs::path& wheels = inputs.wheels.empty() ? work : inputs.wheels;
+  if (inputs.wheels.empty() && inputs.python_folder.empty()) return {};
   return {{"PIP_NO_INDEX", "1"},
           {"PIP_FIND_LINKS", "file://" + replace_all(replace_all(wheels.string(), "%", "%25"), " ", "%20")},
           {"PIP_CONFIG_FILE", "/dev/null"},
           {"PIP_NO_CACHE_DIR", "1"},
+          // To pip, 0 here turns the isolation off.
+          {"PIP_NO_BUILD_ISOLATION", inputs.python_folder.empty() ? "" : "0"},
           // Otherwise pip holds the build's output back until it fails.
           {"PIP_VERBOSE", "1"},
           // scikit-build-core would build in a temporary folder, which could be neither checked nor kept.
           {"SKBUILD_BUILD_DIR", work / "matrix-skbuild"}};
+}
+
+// From setuptools 75.7 on, these variables take the place of Python's own flags, -O3 among them.
+constexpr const char* keeping_pythons_flags =
+    R"(matrix_flags=$(python3 -c 'import sysconfig; print(sysconfig.get_config_var("CFLAGS"))')
+[ -z "$CFLAGS" ] || CFLAGS="$matrix_flags $CFLAGS"
+[ -z "$CXXFLAGS" ] || CXXFLAGS="$matrix_flags $CXXFLAGS"
+)";
+
+bool compiles_with_setuptools(const plan::ProjectSpec& project, const fs::path& source) {
+  const fs::path folder = python_folder(project, source);
+  const auto text_of = [&](const char* name) {
+    return fs::exists(folder / name) ? lower(read_file(folder / name)) : "";
+  };
+  const std::string setup = text_of("setup.py");
+  const bool runs_cmake =
+      contains(setup, "\"cmake") || contains(setup, "'cmake") || contains(setup, "skbuild");
+  return project.makes_wheel() && !runs_cmake &&
+         (!setup.empty() || contains(text_of("pyproject.toml"), "setuptools.build_meta"));
+}
+
+// PyTorch's headers include those of libraries that the project itself never names.
+void prepare_for_pytorch(const fs::path& packages, const fs::path& entry, Toolchain& toolchain) {
+  toolchain.files["python/sitecustomize.py"] = read_file(asset("data/python/sitecustomize.py"));
+  toolchain.environment["PYTHONPATH"] = entry / "python";
+  toolchain.environment.emplace("FORCE_CUDA", "1");
+  for (const fs::path& folder : workload::nvidia_folders_in({packages}))
+    toolchain.environment["CPLUS_INCLUDE_PATH"] += ":" + (folder.parent_path() / "include").string();
 }
 
 fs::path run_build(BuildRunner& builder, const plan::Cell& cell, const plan::ProjectSpec& project,
@@ -67,17 +102,20 @@ fs::path run_build(BuildRunner& builder, const plan::Cell& cell, const plan::Pro
                    const std::function<Toolchain(const fs::path&)>& toolchain_for) {
   const Toolchain anywhere = toolchain_for("");
   const Variables shell = shell_variables(builder, project, trees.cuda);
-  const Recipe recipe{"projects",
-                      "project",
-                      {{"source", inputs.source},
-                       {"command", project.script},
-                       {"build requirements", inputs.wheels},
-                       {"kept files", json_text(Json{project.artifacts, project.benchmark_files}, -1)},
-                       {"environment", json_text(as_json(anywhere.environment), -1)},
-                       // They may hold a password.
-                       {"shell's variables", sha256(json_text(as_json(shell), -1))},
-                       {"toolchain", json_text(as_json(anywhere.files), -1)},
-                       {"linker", builder.linker_version(cell.value("linker"))}}};
+  const std::string script =
+      (compiles_with_setuptools(project, inputs.source) ? keeping_pythons_flags : "") + project.script;
+  const Recipe recipe{
+      "projects",
+      "project",
+      {{"source", inputs.source},
+       {"command", script},
+       {"build requirements", inputs.python_folder.empty() ? inputs.wheels : inputs.python_folder},
+       {"kept files", json_text(Json{project.artifacts, project.benchmark_files}, -1)},
+       {"environment", json_text(as_json(anywhere.environment), -1)},
+       // They may hold a password.
+       {"shell's variables", sha256(json_text(as_json(shell), -1))},
+       {"toolchain", json_text(as_json(anywhere.files), -1)},
+       {"linker", builder.linker_version(cell.value("linker"))}}};
   return builder.step(recipe, [&](const fs::path& entry, const BuildRunner::Run& run) {
     const fs::path work = entry / "work";
     Toolchain toolchain = toolchain_for(entry);
@@ -86,9 +124,14 @@ fs::path run_build(BuildRunner& builder, const plan::Cell& cell, const plan::Pro
     copy_for_build(inputs.source, work, project.artifacts, started);
     std::erase_if(toolchain.environment, [](const auto& variable) { return variable.second.empty(); });
     for (const Variables& more :
-         {pip_variables(inputs.wheels, work), shell, neutral_variables(builder.in_container())})
+         {pip_variables(inputs, work), shell, neutral_variables(builder.in_container())})
       toolchain.environment.insert(more.begin(), more.end());
-    run({.arguments = {"sh", "-ec", R"([ -z "$CUDA_HOME" ] || PATH=$CUDA_HOME/bin:$PATH; )" + project.script},
+    const std::string entering =
+        inputs.python_folder.empty()
+            ? ""
+            : workload::entering_environment(inputs.python_folder, entry / "environment");
+    run({.arguments = {"sh", "-ec",
+                       entering + R"([ -z "$CUDA_HOME" ] || PATH=$CUDA_HOME/bin:$PATH; )" + script},
          .environment = toolchain.environment,
          .folder = work,
          .clean_environment = true});
@@ -99,6 +142,7 @@ fs::path run_build(BuildRunner& builder, const plan::Cell& cell, const plan::Pro
       fs::copy(match, entry / "tools" / match.filename(), fs::copy_options::recursive);
     }
     remove_tree(work);
+    remove_tree(entry / "environment");
   });
 }
 
@@ -152,6 +196,11 @@ fs::path gather_tools(Store& store, const plan::Cell& cell, const fs::path& entr
   std::map<std::string, ShippedPath> tools;
   for (const auto& file : shipped_files(store, own, trees, cell.link)) tools.emplace(file.name, file);
   for (const auto& file : built.shipped) tools.erase(file.name);
+  // A framework may bring a cuDNN of its own, and the cell's must take its place.
+  for (const provision::SharedLibrary& library : trees.cudnn.libraries) {
+    const std::string name = fs::path(unshipped_folder) / library.soname;
+    if (std::ranges::count(built.dropped, library.soname) == 0) tools[name] = {name, "cudnn", library.file};
+  }
 
   std::vector<ShippedPath> files;
   for (const auto& tool : tools) files.push_back(tool.second);
@@ -172,12 +221,15 @@ plan::Cell plainly_linked(plan::Cell cell, const plan::MatrixFile& matrix) {
 }
 
 // What shows that the build went its own way, whatever the cell's axes said.
-std::vector<Problem> ignored_axes(const plan::Cell& cell, const BuiltCell& built) {
+std::vector<Problem> ignored_axes(const plan::Cell& cell, const std::vector<CodeTarget>& targets,
+                                  const BuiltCell& built) {
+  // Build tools differ in what they add to such a set.
+  const bool whole_set = is_whole_set(cell.value("architectures"));
   std::set<std::string> wanted;
-  for (const CodeTarget& target : code_targets(cell.value("architectures"))) {
+  for (const CodeTarget& target : targets) {
     const std::string name = Arch{target.arch.sm}.name();
     if (target.cubin) wanted.insert(name);
-    if (target.ptx) wanted.insert(name + " PTX");
+    if (target.ptx && !whole_set) wanted.insert(name + " PTX");
   }
   if (wanted.empty()) return {};
   std::set<std::string> found;
@@ -189,7 +241,8 @@ std::vector<Problem> ignored_axes(const plan::Cell& cell, const BuiltCell& built
         });
   }
   // The vendor's archives bring architectures of their own.
-  if (cell.link.all_dynamic() ? found == wanted : std::ranges::includes(found, wanted)) return {};
+  if (cell.link.all_dynamic() && !whole_set ? found == wanted : std::ranges::includes(found, wanted))
+    return {};
   return {{.kind = "axis-ignored",
            .summary = fmt::format("The architectures axis asks for {}, and the artifacts hold {}",
                                   fmt::join(wanted, ", "),
@@ -238,6 +291,7 @@ ProjectBuild build_project(BuildRunner& builder, const plan::Cell& cell, const p
   provenance.link_line = project.build;
   record_inputs(inputs, provenance);
   const Compilers compilers = choose_compilers(builder, cell, trees.cuda, project.has_cuda_files);
+  const std::vector<CodeTarget> targets = targets_of(builder, cell, trees.cuda);
   const auto build_as = [&](const plan::Cell& linked, const std::vector<fs::path>& plain_links) {
     VendorLink vendor = trees.cuda.empty()
                             ? VendorLink()
@@ -245,7 +299,10 @@ ProjectBuild build_project(BuildRunner& builder, const plan::Cell& cell, const p
                                                   plan::first_to_link(cell.value("link-order")), plain_links,
                                                   cell.value("linker"));
     const auto toolchain_for = [&](const fs::path& folder) {
-      return make_toolchain(linked, trees, compilers, vendor.arguments, folder);
+      Toolchain toolchain = make_toolchain(linked, trees, compilers, targets, vendor.arguments, folder);
+      if (!trees.cuda.empty() && !inputs.python_folder.empty() && fs::exists(inputs.python_folder / "torch"))
+        prepare_for_pytorch(inputs.python_folder, folder, toolchain);
+      return toolchain;
     };
     return std::pair(run_build(builder, linked, project, inputs, trees, toolchain_for), vendor);
   };
@@ -267,22 +324,26 @@ ProjectBuild build_project(BuildRunner& builder, const plan::Cell& cell, const p
   built.shipped = shipped_files(builder.store(), own, to_ship, cell.link);
   built.libraries = libraries_used(vendor.libraries, built.shipped);
   built.library_folder = gather(builder.store(), cell.id, built.shipped);
+  built.dropped = dropped_libraries(trees, cell.link);
   built.tools_folder =
       project.benchmark ? gather_tools(builder.store(), cell, entry, kept, built, to_ship) : entry / "tools";
   built.benchmark = project.benchmark;
   if (built.benchmark) built.benchmark->environment = axis_variables(cell.axes);
-  built.dropped = dropped_libraries(trees, cell.link);
-  std::vector<Problem> findings = ignored_axes(cell, built);
+
+  built.python_folder = inputs.python_folder;
+  std::vector<Problem> findings = ignored_axes(cell, targets, built);
+  if (project.makes_wheel())
+    std::ranges::move(import_wheel(builder, built, entry / "unpacked"), std::back_inserter(findings));
   std::ranges::move(uncounted_libraries(built), std::back_inserter(findings));
   std::ranges::transform(kept.prebuilt, std::back_inserter(findings), prebuilt_artifact);
   return {std::move(built), std::move(findings), unpacked_bytes_of(kept, entry)};
 }
 
-std::set<std::string> project_packages(const plan::ProjectSpec& project,
-                                       const std::vector<plan::Cell>& cells) {
+std::set<std::string> project_packages(const plan::MatrixFile& matrix, const std::vector<plan::Cell>& cells) {
+  const plan::ProjectSpec& project = matrix.project.value();
   std::set<std::string> packages = {"cmake", "make", "ninja-build"};
   packages.insert(project.packages.begin(), project.packages.end());
-  if (project.makes_wheel())
+  if (project.makes_wheel() || !matrix.requirements.empty())
     packages.insert({"python-is-python3", "python3-dev", "python3-pip", "python3-venv"});
   if (std::ranges::any_of(cells, is_cuda_11)) packages.insert(compiler_for_cuda_11);
   return packages;

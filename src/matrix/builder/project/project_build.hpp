@@ -1,4 +1,4 @@
-// Builds the user's own project in a cell, in place of the reproducer. It runs nothing that it built.
+// Builds the user's own project in a cell, in place of the reproducer.
 #pragma once
 
 #include <set>
@@ -10,11 +10,13 @@
 
 namespace matrix::builder {
 
-// What all cells of a project are built from. Both are in the store.
+// What a project's cell is built from. All are in the store.
 struct ProjectInputs {
   fs::path source;
   // pip's build requirements, if it has any.
   fs::path wheels;
+  // The packages of `requirements`, which take the place of those.
+  fs::path python_folder;
 };
 
 struct ProjectBuild {
@@ -32,7 +34,6 @@ ProjectBuild build_project(BuildRunner& builder, const plan::Cell& cell, const p
                            Provenance& provenance);
 
 // What the build image needs for these cells.
-std::set<std::string> project_packages(const plan::ProjectSpec& project,
-                                       const std::vector<plan::Cell>& cells);
+std::set<std::string> project_packages(const plan::MatrixFile& matrix, const std::vector<plan::Cell>& cells);
 
 }  // namespace matrix::builder

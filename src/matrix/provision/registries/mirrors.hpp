@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/system/process.hpp"
 #include "matrix/provision/http.hpp"
 
 namespace matrix::provision {
@@ -24,6 +25,9 @@ std::optional<std::string> debian_mirror();
 
 // pip's index, then its extra ones.
 std::vector<Address> pip_indexes();
+
+// uv does not read pip's settings, so this adds them to its command, where uv has none of its own.
+void add_pip_settings(Command& uv);
 
 struct CondaForge {
   std::vector<Address> channels;

@@ -20,6 +20,11 @@ struct Pip {
     }
     return "";
   }
+
+  bool uses_no_index() const {
+    constexpr std::array yes = {"1", "true", "yes", "on", "y", "t"};
+    return std::ranges::count(yes, lower(setting("no-index", "PIP_NO_INDEX"))) > 0;
+  }
 };
 
 // The text that Python's repr() stands for, with a space for each line break or tab.
@@ -66,11 +71,26 @@ std::string built_in_index(std::vector<std::string> command) {
 
 }  // namespace
 
+void add_pip_settings(Command& uv) {
+  static const Pip pip = find_pip();
+  if (pip.uses_no_index()) uv.arguments.emplace_back("--no-index");
+  // pip passes over a folder that is not there, and uv would fail.
+  auto links = words_of(pip.setting("find-links", "PIP_FIND_LINKS"));
+  std::erase_if(links, [](const std::string& link) { return !contains(link, "://") && !fs::exists(link); });
+  const std::map<std::string, std::string> settings = {
+      {"UV_INDEX_URL",
+       environment_variable("UV_DEFAULT_INDEX") ? "" : pip.setting("index-url", "PIP_INDEX_URL")},
+      {"UV_EXTRA_INDEX_URL", pip.setting("extra-index-url", "PIP_EXTRA_INDEX_URL")},
+      {"UV_FIND_LINKS", joined(links, ",")},
+      {"SSL_CERT_FILE", pip.setting("cert", "PIP_CERT")}};
+  for (const auto& [name, value] : settings) {
+    if (!value.empty() && !environment_variable(name)) uv.environment[name] = value;
+  }
+}
+
 std::vector<Address> pip_indexes() {
   const Pip pip = find_pip();
-  constexpr std::array yes = {"1", "true", "yes", "on", "y", "t"};
-  if (std::ranges::count(yes, lower(pip.setting("no-index", "PIP_NO_INDEX"))) > 0)
-    throw plan::Unavailable("pip is set to use no index");
+  if (pip.uses_no_index()) throw plan::Unavailable("pip is set to use no index");
   std::string index = pip.setting("index-url", "PIP_INDEX_URL");
   if (index.empty()) index = built_in_index(pip.command);
   if (index.empty()) throw plan::Unavailable("pip is not installed; name a package index in PIP_INDEX_URL");

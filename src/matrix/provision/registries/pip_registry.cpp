@@ -30,10 +30,10 @@ struct Wheel {
     return !yanked && (rest.empty() || rest.starts_with(".post")) && numbers.part(0) > 0 &&
            numbers.part(0) < 1000;
   }
-  bool serves(Cpu cpu) const {
-    return is_release() &&
-           matches_glob(cpu == Cpu::aarch64 ? "*linux*_aarch64.whl" : "*linux*_x86_64.whl", file);
+  bool is_for(Cpu cpu) const {
+    return matches_glob(cpu == Cpu::aarch64 ? "*linux*_aarch64.whl" : "*linux*_x86_64.whl", file);
   }
+  bool serves(Cpu cpu) const { return is_release() && is_for(cpu); }
   OfferedFile offered_as(const std::string& project) const { return {project, version, file, sha256}; }
 };
 
@@ -226,6 +226,18 @@ class PipRegistry final : public Registry {
 };
 
 }  // namespace
+
+std::vector<std::string> pip_releases(const std::string& project) {
+  std::vector<std::string> versions;
+  for (const Wheel& wheel : list_wheels(pip_indexes(), project)) {
+    const bool is_final = !wheel.yanked && Version::of(wheel.version).text() == wheel.version;
+    if (((is_final && (wheel.file.ends_with("-any.whl") || wheel.is_for(host_cpu))) ||
+         wheel.serves(host_cpu)) &&
+        (versions.empty() || versions.back() != wheel.version))
+      versions.push_back(wheel.version);
+  }
+  return versions;
+}
 
 std::unique_ptr<Registry> pip_registry() {
   return std::make_unique<PipRegistry>();

@@ -52,6 +52,9 @@ std::unique_ptr<Registry> conda_registry();
 std::unique_ptr<Registry> pip_registry();
 std::unique_ptr<Registry> nvidia_registry();
 
+// The versions of a Python package that have a wheel for this machine, newest first.
+std::vector<std::string> pip_releases(const std::string& project);
+
 // A client is slow to ask, so its settings are read once, and only when they are needed. Thread-safe.
 template <auto read>
 class ClientSettings {

@@ -57,8 +57,10 @@ export function shortLabel(cell, axes = core.axes) {
   return cell.label === cell.id || values.length === 0 ? cell.id : values.join(" · ");
 }
 
+const ships = (assessment, advice) => [advice, ...advice.each].some(({ ship }) => ship === assessment);
+
 export function verdictText(assessment, advice) {
-  if (advice.ship === assessment) return assessment.time ? "ship" : "smallest";
+  if (ships(assessment, advice)) return assessment.time ? "ship" : "smallest";
   return assessment.obstacles.length === 0 ? "meets the limits" : obstaclesPhrase(assessment);
 }
 
@@ -66,7 +68,7 @@ export function verdictBadge(assessment, advice) {
   const { obstacles } = assessment;
   if (obstacles.length === 0)
     return badge(
-      advice.ship === assessment && assessment.time ? "good" : "plain",
+      ships(assessment, advice) && assessment.time ? "good" : "plain",
       verdictText(assessment, advice),
     );
   const tone = (obstacle) =>

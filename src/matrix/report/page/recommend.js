@@ -185,7 +185,7 @@ function choose(assessed, limits, references) {
   const fit = bySize(assessed, isFit);
   if (fit.length === 0)
     return { headline: "No build meets the limits", reasons: nearMisses(assessed, limits) };
-  const bySpeed = limits.budget < Infinity && references.size > 0;
+  const bySpeed = (limits.budget < Infinity || core.program !== undefined) && references.size > 0;
   const ship = bySpeed ? fastestOf(fit) : fit[0];
   const { cell, time } = ship;
   const reasons = [groundsOfChoice(fit.length, bySpeed), ...cell.facts];
@@ -209,10 +209,10 @@ function relevant(assessments) {
   );
 }
 
-export function recommend(cells, limits) {
-  const chosen = cells.filter((cell) =>
-    [...limits.only].every(([axis, values]) => values.includes(valueOn(cell, axis))),
-  );
+const isChosen = (cell, only) => [...only].every(([axis, values]) => values.includes(valueOn(cell, axis)));
+
+function decide(cells, limits) {
+  const chosen = cells.filter((cell) => isChosen(cell, limits.only));
   const references = referencesFor(chosen, limits.gpus);
   const anyCoverage = cells.some((cell) => cell.lost !== undefined);
   const assessed = chosen.map((cell) => assess(cell, limits, references, anyCoverage));
@@ -243,5 +243,34 @@ export function recommend(cells, limits) {
     bestLinks,
     frontier: frontierOf(assessed, references.size > 0),
     avoid: pitfallsOf(relevant(assessments)),
+    each: [],
+  };
+}
+
+export function recommend(cells, limits) {
+  const all = decide(cells, limits);
+  const axes = core.ship_each ?? [];
+  const groups = groupBy(
+    cells.filter((cell) => isChosen(cell, limits.only) && axes.every((axis) => valueOn(cell, axis) !== undefined)),
+    (cell) => axes.map((axis) => `${axis} ${valueOn(cell, axis)}`).join(", "),
+  );
+  if (groups.size < 2) return all;
+  const each = [...groups].map(([values, [cell]]) => {
+    const only = new Map([...limits.only, ...axes.map((axis) => [axis, [valueOn(cell, axis)]])]);
+    return { values, ...decide(cells, { ...limits, only }) };
+  });
+  const assessments = new Map([...all.assessments, ...each.flatMap((part) => [...part.assessments])]);
+  const without = each.filter((part) => !part.ship).map((part) => part.values);
+  return {
+    ...all,
+    ship: undefined,
+    headline: without.length === 0 ? `A build for each ${listed(axes)}` : `No build meets the limits for ${listed(without)}`,
+    reasons: each.map((part) => `For ${part.values}: ${part.headline}. ${part.reasons[0]}`),
+    assessed: [...assessments.values()],
+    assessments,
+    bestLinks: [],
+    frontier: each.flatMap((part) => part.frontier),
+    avoid: each.flatMap((part) => part.avoid),
+    each,
   };
 }

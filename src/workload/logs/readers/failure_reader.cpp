@@ -1,9 +1,11 @@
 // What frameworks print when a convolution fails. Each is put as the fields that cuDNN would have logged, so
 // that one reader checks all shapes.
 #include <deque>
+#include <numeric>
 #include <sstream>
 
 #include <fmt/ranges.h>
+#include <re2/re2.h>
 
 #include "core/formats/json.hpp"
 #include "core/system/error.hpp"
@@ -138,7 +140,112 @@ std::vector<int64_t> numbers_after(std::string_view text, std::string_view label
   return values;
 }
 
+// "f32[6,12,40,40]{3,2,1,0}": its sizes, and its dimensions from the innermost in memory.
+struct XlaShape {
+  std::string type;
+  std::vector<int64_t> sizes;
+  std::vector<int64_t> order;
+};
+
+std::vector<int64_t> integers_in(std::string_view text, char separator) {
+  std::vector<int64_t> values;
+  for (const std::string& word : split(text, separator))
+    values.push_back(integer_of({.name = "a size", .value = word}));
+  return values;
+}
+
+// `labels` names the shape's dimensions, and `wanted` has those names in cuDNN's order.
+void add_xla_tensor(FieldList& list, std::string_view name, const XlaShape& shape, const std::string& labels,
+                    const std::string& wanted) {
+  static const std::map<std::string, std::string> types = {
+      {"f16", "HALF"}, {"bf16", "BFLOAT16"}, {"f32", "FLOAT"}, {"f64", "DOUBLE"}};
+  if (!types.contains(shape.type)) throw InputError("suites have no convolution of {}", shape.type);
+  std::vector<int64_t> every(wanted.size());
+  std::iota(every.begin(), every.end(), 0);
+  if (shape.sizes.size() != wanted.size() || !std::ranges::is_permutation(shape.order, every) ||
+      !std::ranges::is_permutation(labels, wanted))
+    throw InputError("cut off or damaged: a shape does not fit its labels");
+  require_tensor(shape.sizes);
+  std::vector<int64_t> stored(wanted.size());
+  int64_t stride = 1;
+  for (const int64_t dimension : shape.order)
+    stored[dimension] = std::exchange(stride, stride * shape.sizes[dimension]);
+  std::vector<int64_t> sizes;
+  std::vector<int64_t> strides;
+  for (const char label : wanted) {
+    sizes.push_back(shape.sizes[labels.find(label)]);
+    strides.push_back(stored[labels.find(label)]);
+  }
+  list.open(name);
+  list.add("type", "CUDNN_DATA_" + types.at(shape.type));
+  list.add("dimA", sizes);
+  list.add("strideA", strides);
+}
+
+// Of "size=3x3 stride=2x2 pad=1_1x1_1". With `side`, each item is a pair.
+std::vector<int64_t> window_values(const std::string& window, const std::string& key, size_t count,
+                                   int64_t usual, std::optional<size_t> side = {}) {
+  std::vector<int64_t> values;
+  for (const std::string& setting : split(window, ' ')) {
+    if (!setting.starts_with(key + "=")) continue;
+    for (const std::string& item : split(setting.substr(key.size() + 1), 'x')) {
+      const std::vector<int64_t> numbers = integers_in(item, '_');
+      if (numbers.size() != (side ? 2 : 1)) throw InputError("cut off or damaged: {}", setting);
+      values.push_back(numbers[side.value_or(0)]);
+    }
+  }
+  return values.empty() ? std::vector<int64_t>(count, usual) : values;
+}
+
 }  // namespace
+
+std::optional<Execution> read_xla_convolution(std::string_view line) {
+  static const RE2 call(
+      R"re(\((.*) custom-call\((.*)\), window=\{([^}]*)\}, dim_labels=(\w+)_(\w+)->(\w+).*custom_call_target="__cudnn\$conv(\w+)")re");
+  static const RE2 shape_form(R"((\w+)\[([\d,]*)\]\{([\d,]*))");
+  std::array<std::string, 3> labels;
+  std::string results;
+  std::string operands;
+  std::string window;
+  std::string kind;
+  if (!contains(line, "__cudnn$conv")) return std::nullopt;
+  const bool whole = RE2::PartialMatch(line, call, &results, &operands, &window, labels.data(), &labels[1],
+                                       &labels[2], &kind);
+  const auto shapes_in = [](re2::StringPiece text) {
+    std::vector<XlaShape> shapes;
+    for (std::string type, sizes, order; RE2::FindAndConsume(&text, shape_form, &type, &sizes, &order);)
+      shapes.push_back({type, integers_in(sizes, ','), integers_in(order, ',')});
+    return shapes;
+  };
+  const std::vector<XlaShape> made = shapes_in(results);
+  const std::vector<XlaShape> given = shapes_in(operands);
+  if (!whole || made.empty() || given.size() < 2)
+    throw InputError("cut off or damaged: the line lacks a shape");
+  if (labels[0].size() < 3 || labels[0].size() > 5)
+    throw InputError("suites have tensors of 3 to 5 dimensions only");
+  const bool dgrad = kind == "BackwardInput";
+  const bool wgrad = kind == "BackwardFilter";
+  const std::string spatial = std::string("012").substr(0, labels[0].size() - 2);
+  FieldList list;
+  list.open("operation", std::string("CUDNN_BACKEND_OPERATION_CONVOLUTION_") + (dgrad   ? "BACKWARD_DATA"
+                                                                                : wgrad ? "BACKWARD_FILTER"
+                                                                                        : "FORWARD"));
+  add_xla_tensor(list, "xDesc", dgrad ? made[0] : given[0], labels[0], "bf" + spatial);
+  add_xla_tensor(list, "wDesc", wgrad ? made[0] : given[1], labels[1], "oi" + spatial);
+  add_xla_tensor(list, "yDesc", dgrad ? given[0] : wgrad ? given[1] : made[0], labels[2], "bf" + spatial);
+  list.open("convDesc");
+  list.add("computeType", given[0].type == "f64" ? "CUDNN_DATA_DOUBLE" : "CUDNN_DATA_FLOAT");
+  list.add("mode", contains(window, "rhs_reversal=1") ? "0" : "1");
+  list.add("lowerPadA", window_values(window, "pad", spatial.size(), 0, 0));
+  list.add("upperPadA", window_values(window, "pad", spatial.size(), 0, 1));
+  list.add("strideA", window_values(window, "stride", spatial.size(), 1));
+  list.add("dilationA", window_values(window, "rhs_dilate", spatial.size(), 1));
+  Execution execution = read_operations({list.fields()});
+  execution.evidence = Evidence::failed;
+  if (!dgrad && !wgrad && kind != "Forward")
+    execution.caveats.emplace_back("XLA's convolution is replayed without what is fused with it");
+  return execution;
+}
 
 std::optional<Execution> read_frontend_graph(std::string_view text) {
   if (!contains(text.substr(0, 200), "compute_data_type")) return std::nullopt;

@@ -231,6 +231,51 @@ std::optional<Execution> read_lt_product(std::string_view text) {
   return execution;
 }
 
+// "LtMatmul with transpose_mat1 1 transpose_mat2 0 m 384 n 24 k 160 mat1_ld 160 … abcType 2 computeType 68".
+std::optional<Execution> read_torch_product(std::string_view text) {
+  constexpr std::string_view start = "LtMatmul with ";
+  if (!text.starts_with(start)) return std::nullopt;
+  text.remove_prefix(start.size());
+  Arguments call;
+  for (std::string_view name; name != "scaleType";) {
+    scan::take_first(text, scan::is_space);
+    name = scan::take_first(text, scan::is_word);
+    scan::take_first(text, scan::is_space);
+    if (name.empty()) throw InputError("cut off or damaged: scaleType is missing");
+    call.add(name, scan::take_first(text, scan::is_word));
+  }
+  const auto named = [](std::string_view key, int64_t number,
+                        const std::map<int64_t, std::string_view>& names) {
+    if (!names.contains(number)) throw InputError("suites have no product with {} {}", key, number);
+    return names.at(number);
+  };
+  // As cudaDataType_t and cublasComputeType_t number them.
+  const auto type = [&](std::string_view key) {
+    return named(key, call.number(key), {{0, "R_32F"}, {1, "R_64F"}, {2, "R_16F"}, {14, "R_16BF"}});
+  };
+  const std::string_view factors = type(call.has("abType") ? "abType" : "abcType");
+  const auto transposes = [&](std::string_view key) { return !contains("0nN", call.take(key)); };
+  Execution execution{.work = {.op = Op::gemm}, .evidence = Evidence::failed};
+  execution.work.gemm = {call.number("m"),
+                         call.number("n"),
+                         call.number("k"),
+                         transposes("transpose_mat1"),
+                         transposes("transpose_mat2"),
+                         1,
+                         GemmLibrary::cublaslt};
+  read_types(
+      execution, factors, factors, call.has("cType") ? type("cType") : factors,
+      named("computeType", call.number("computeType"),
+            {{64, "COMPUTE_16F"}, {68, "COMPUTE_32F"}, {70, "COMPUTE_64F"}, {77, "COMPUTE_32F_FAST_TF32"}}));
+  const auto spacing = [&](std::string_view old_name, std::string_view name) {
+    return call.number(call.has(name) ? name : old_name);
+  };
+  finish_product(execution,
+                 {{spacing("mat1_ld", "lda"), spacing("mat2_ld", "ldb"), spacing("result_ld", "ldc")}});
+  execution.caveats.emplace_back("PyTorch's error does not show a product's bias, activation or batch");
+  return execution;
+}
+
 Execution read_cublas_product(std::string_view function, std::string_view text) {
   const size_t end = text.find("Time:");
   if (end == scan::nowhere) throw InputError("cut off or damaged: the call has no end");

@@ -31,6 +31,7 @@ import {
 } from "report/parts.js";
 import { costs } from "report/views/costs.js";
 import { limitsForm } from "report/views/limits_form.js";
+import { programParts } from "report/views/program.js";
 import { tradeOff } from "report/views/trade_off.js";
 
 const pitfallsInView = 3;
@@ -38,7 +39,8 @@ const gapsInView = 3;
 
 const increaseOf = ({ size }, measure) =>
   measure === "shipped" ? size.increase_bytes : size.deflated_increase_bytes;
-const isReference = ({ cell, time }, advice) => advice.references.get(time?.gpu)?.cell === cell;
+const isReference = ({ cell, time }, advice) =>
+  [advice, ...advice.each].some(({ references }) => references.get(time?.gpu)?.cell === cell);
 
 function keyFigures(advice) {
   const { cell, bytes, lost, time } = advice.ship;
@@ -195,6 +197,7 @@ export function renderDecision() {
     fill(avoid, pitfalls(advice));
     fill(
       rest,
+      programParts(),
       bestLinks(advice),
       builds(advice),
       core.notices.map((notice) => explanation(badge("warn", "notice"), " ", notice)),

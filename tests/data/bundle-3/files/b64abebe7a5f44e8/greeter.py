@@ -1,0 +1,1 @@
+print('2.0', file=open('seen', 'a'))
