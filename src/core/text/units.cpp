@@ -52,6 +52,8 @@ std::string count_of(uint64_t count, std::string_view noun) {
 }
 
 std::string format_microseconds(double microseconds) {
+  if (microseconds >= 1e6) return fmt::format("{:.2f} s", microseconds / 1e6);
+  if (microseconds >= 1e4) return fmt::format("{:.1f} ms", microseconds / 1e3);
   return microseconds < 1 ? fmt::format("{:.1f} ns", microseconds * 1000)
                           : fmt::format("{:.1f} µs", microseconds);
 }

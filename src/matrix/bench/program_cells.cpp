@@ -146,7 +146,11 @@ class ProgramCell final : public workload::CellTimer {
                                  .severity = Severity::note,
                                  .summary = "The program said that it cannot judge this cell"});
     bench_.failure = swap_.check(ran.trace, ran.failure.empty());
-    if (bench_.failure.empty() && !ran.failure.empty()) bench_.failure = "the program " + ran.failure;
+    if (bench_.failure.empty() && !ran.failure.empty()) {
+      bench_.failure = "the program " + ran.failure;
+      if (!cell_.dropped.empty())
+        bench_.failure = fmt::format("without {}, {}", joined(cell_.dropped, ", "), bench_.failure);
+    }
     return bench_.failure.empty() ? std::optional(std::move(ran)) : std::nullopt;
   }
 

@@ -59,7 +59,7 @@ std::vector<Note> notes_of(const Results& results, const Cells& cells) {
       groups[{"not timed", cell->not_timed_reason, "not-timed"}].push_back(cell);
     }
     for (const auto& run : cell->timings) {
-      if (!run.not_run_reason.empty())
+      if (!run.not_run_reason.empty() && run.not_run_reason != cell->reason)
         groups[{"not timed on " + run.gpu.name, run.not_run_reason, "not-timed", run.gpu.name}].push_back(
             cell);
       for (const auto& warning : run.warnings)

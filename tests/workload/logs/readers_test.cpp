@@ -64,6 +64,38 @@ TEST(Attention, IsReadAsOneOperation) {
   EXPECT_THAT(cases_in(logged(port("seqLenKV", 9, {2, 1, 1, 1}))), ElementsAre(HasSubstr("padding mask")));
 }
 
+// The fields are in the order in which cuDNN 9.21 logs them.
+TEST(Attention, HoldsItsMaskAndItsSoftmaxFromCudnn921) {
+  const auto logged = [&](const std::string& masks) {
+    return SampleConvolution().execute(
+        step("SDPA_FWD", port("q", 0, query_sizes) + port("k", 1, key_sizes) + port("v", 2, key_sizes)) +
+        masks +
+        step("SOFTMAX", port("stats", 8, {2, 8, 16, 1}) + "dropoutProbability: type=float; val=0.25;\n"));
+  };
+  const std::string causal = step("DIAGONAL_BAND_MASK", port("x", 100, score_sizes));
+  const std::string window = step("DIAGONAL_BAND_MASK", port("leftBound", 9, {1, 1, 1, 1}));
+  EXPECT_THAT(cases_in(logged(causal)),
+              ElementsAre("1 × attention fwd " + head_sizes + ", causal mask, dropout 0.25"));
+  EXPECT_EQ(notes_on(logged(causal)), "");
+  EXPECT_THAT(notes_on(logged(causal + window)), HasSubstr("without its sliding window"));
+}
+
+TEST(ErrorLines, OfPyTorchAndXlaGiveTheirWholeProblem) {
+  EXPECT_THAT(
+      cases_in("RuntimeError: CUDA error: CUBLAS_STATUS_NOT_SUPPORTED when calling cublasLtMatmul with "
+               "transpose_mat1 1 transpose_mat2 0 m 96 n 48 k 32 mat1_ld 32 mat2_ld 32 result_ld 96 "
+               "abcType 14 computeType 68 scaleType 0\n"),
+      ElementsAre(AllOf(HasSubstr("bf16"), HasSubstr("96"), HasSubstr("48"), HasSubstr("32"))));
+  const std::string xla =
+      "Trying algorithm eng0{} for conv (f16[4,8,8,32]{3,2,1,0}, u8[0]{0}) "
+      "custom-call(f16[4,16,16,8]{3,2,1,0}, "
+      "f16[32,3,3,8]{3,2,1,0}), window={size=3x3 stride=2x2 pad=1_1x1_1}, dim_labels=b01f_o01i->b01f, "
+      "custom_call_target=\"__cudnn$convForward\" is taking a while...\n";
+  EXPECT_THAT(cases_in(xla), ElementsAre(AllOf(HasSubstr("fwd fp16"), HasSubstr("input 4×8×16×16"),
+                                               HasSubstr("filter 32×8×3×3"), HasSubstr("stride 2"))));
+  EXPECT_THAT(notes_on(replace_all(xla, "b01f_o01i", "b0f_o01i")), HasSubstr("does not fit its labels"));
+}
+
 TEST(Attention, IsReadAsAGraphOfManyWithItsMasks) {
   const auto product = [](int a, const Sizes& a_sizes, int b, const Sizes& b_sizes) {
     return step("MATMUL", port("a", a, a_sizes) + port("b", b, b_sizes, b_sizes[2] == 64));

@@ -34,6 +34,10 @@ bool is_stored(const Fields& tensor) {
   return tensor.word({"isVirtual"}) == "false" && tensor.text({"dimA"}) != "[]";
 }
 
+bool is_given(const Fields& operation, std::string_view port) {
+  return operation.has({port}) && is_stored(operation.descriptor({port}));
+}
+
 bool has_order(const HeadTensor& tensor, HeadOrder order) {
   constexpr std::array<std::array<size_t, 4>, 3> inner_first{{{3, 2, 1, 0}, {3, 1, 2, 0}, {3, 1, 0, 2}}};
   int64_t stride = 1;
@@ -110,7 +114,6 @@ class AttentionReader {
         "qdesc", "kdesc", "vdesc", "odesc", "statsdesc", "scaledesc", "dodesc", "dqdesc", "dkdesc", "dvdesc"};
     attention().inference = execution_.work.pass == Pass::fwd;
     for (const Field& field : fields.all()) {
-      if (field.name == "dropoutProbability") set_dropout(fields.real({field.name}));
       if (field.type != "CUDNN_BACKEND_TENSOR_DESCRIPTOR" || contains(lower(field.name), "ragged") ||
           !is_stored(fields.descriptor({field.name}))) {
         continue;
@@ -154,11 +157,24 @@ class AttentionReader {
     attention().dropout = share;
   }
 
+  // One operation hides what is right of the diagonal, and another what is left of a window.
+  void read_band(const Fields& fields) {
+    if (is_given(fields, "leftBoundDesc")) {
+      without("its sliding window");
+      return;
+    }
+    masks_.insert(Mask::causal);
+    if (is_given(fields, "shiftRightBoundDesc") || is_given(fields, "seqLenQDesc") ||
+        is_given(fields, "seqLenKVDesc"))
+      without("its shifted diagonal");
+  }
+
   void read_step(const Step& step) {
     static const std::set<std::string, std::less<>> usual{
-        "matmul",   "mul",         "add",           "sub",      "div",     "exp",       "log",
-        "identity", "reduction",   "reshape",       "softmax",  "rng",     "gen-index", "cmp-ge",
-        "cmp-lt",   "logical-and", "binary-select", "sdpa-fwd", "sdpa-bwd"};
+        "matmul",      "mul",           "add",       "sub",       "div",
+        "exp",         "log",           "identity",  "reduction", "reshape",
+        "softmax",     "rng",           "gen-index", "cmp-ge",    "cmp-lt",
+        "logical-and", "binary-select", "sdpa-fwd",  "sdpa-bwd",  "diagonal-band-mask"};
     const auto& [name, fields] = step;
     if (!usual.contains(name)) without("its operation " + name);
     if (std::ranges::any_of(fields.all(), [](const Field& field) {
@@ -166,6 +182,11 @@ class AttentionReader {
         })) {
       without("its ragged offsets");
     }
+    if (name == "diagonal-band-mask") read_band(fields);
+    // From cuDNN 9.21 a whole attention holds its softmax, and its later fields follow that in the log.
+    if (fields.has({"dropoutProbability"})) set_dropout(fields.real({"dropoutProbability"}));
+    if (name == "softmax" && is_given(fields, "statsDesc")) attention().inference = false;
+    if (name == "softmax" && is_given(fields, "sinkDesc")) without("its sinks");
     // The log has six digits of the share that is kept.
     if (name == "rng") set_dropout(std::round((1 - fields.real({"bernoulliProbability"})) * 1e6) / 1e6);
     const auto spans_keys = [&](const Fields& tensor) {
