@@ -1,12 +1,27 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <string_view>
 
+struct evp_md_ctx_st;
+
 namespace matrix::inline core {
 
-// Both give 64 lower-case hexadecimal digits.
+// For bytes that come in parts.
+class Sha256 {
+ public:
+  Sha256();
+
+  void add(std::string_view bytes);
+  std::string finish();
+
+ private:
+  std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> state_;
+};
+
+// All give 64 lower-case hexadecimal digits.
 std::string sha256(std::string_view bytes);
 std::string sha256_of_file(const std::filesystem::path& file);
 
