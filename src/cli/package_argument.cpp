@@ -54,11 +54,17 @@ fs::path save_image(const std::string& name, const fs::path& file) {
   return file;
 }
 
-// `scratch` makes a folder for what has to be fetched.
+}  // namespace
+
+bool names_image(const std::string& typed) {
+  static const RE2 image(R"(image:\w.*|\w[\w./:-]*(:\w[\w.-]*|@sha256:\w+))");
+  std::error_code unknown;
+  return !fs::exists(typed, unknown) && !typed.starts_with("pip:") && RE2::FullMatch(typed, image);
+}
+
 std::vector<fs::path> files_of(const std::string& typed, const std::function<fs::path()>& scratch) {
   if (std::error_code unknown; fs::exists(typed, unknown)) return {typed};
   static const RE2 requirement(R"(pip:\w.*|\w[\w.-]*(\[[\w, -]*\])? *(==|>=|<=|~=|!=|<|>).+)");
-  static const RE2 image(R"(image:\w.*|\w[\w./:-]*(:\w[\w.-]*|@sha256:\w+))");
   if (provision::is_package_spec(typed)) {
     // Kept until the end, so that `gc` leaves the files alone while they are read.
     static Store store;
@@ -66,12 +72,10 @@ std::vector<fs::path> files_of(const std::string& typed, const std::function<fs:
   }
   if (RE2::FullMatch(typed, requirement))
     return {download_wheel(typed.substr(typed.starts_with("pip:") ? 4 : 0), scratch())};
-  if (RE2::FullMatch(typed, image))
+  if (names_image(typed))
     return {save_image(typed.substr(typed.starts_with("image:") ? 6 : 0), scratch() / "image.tar")};
   return {typed};
 }
-
-}  // namespace
 
 binary::Package read_package_arguments(const std::vector<std::string>& typed, binary::Depth depth,
                                        const binary::BinaryVisitor& visit) {

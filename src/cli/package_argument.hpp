@@ -15,6 +15,11 @@ binary::Package read_package_arguments(const std::vector<std::string>& typed,
                                        binary::Depth depth = binary::Depth::kernels,
                                        const binary::BinaryVisitor& visit = {});
 
+bool names_image(const std::string& typed);
+// The files that one such argument stands for. `scratch` makes a folder for what has to be fetched.
+std::vector<std::filesystem::path> files_of(const std::string& typed,
+                                            const std::function<std::filesystem::path()>& scratch);
+
 // What pip would install beside the package's wheels, for the same Python and platform.
 binary::Package read_dependencies(const binary::Package& package);
 
