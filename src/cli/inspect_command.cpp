@@ -2,6 +2,7 @@
 #include "cli/commands.hpp"
 #include "cli/package_argument.hpp"
 #include "core/formats/json.hpp"
+#include "package/image/saved_image.hpp"
 #include "package/prune/savings_meter.hpp"
 #include "workload/program/gpus.hpp"
 
@@ -54,7 +55,12 @@ ExitStatus inspect(const InspectFlags& flags) {
       std::tie(machine.python, context.only_package) = std::pair(installation->python, installation->package);
     }
   }
-  prune::SavingsMeter meter;
+  const auto is_large = [](const std::string& input) {
+    std::error_code unknown;
+    return fs::is_directory(input, unknown) || names_image(input) ||
+           (fs::exists(input, unknown) && image::may_be_image(input));
+  };
+  prune::SavingsMeter meter(limits.gpus, flags.savings && std::ranges::any_of(inputs, is_large));
   const binary::Depth depth = flags.thorough ? binary::Depth::thorough : binary::Depth::kernels;
   // Left for the exit to free, which is quicker than freeing each kernel's name.
   static binary::Package& package = *new binary::Package(

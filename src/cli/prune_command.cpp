@@ -3,6 +3,7 @@
 #include "cli/common_flags.hpp"
 #include "cli/cut_flags.hpp"
 #include "cli/output_flags.hpp"
+#include "cli/package_argument.hpp"
 #include "core/formats/json.hpp"
 #include "package/proof/trial.hpp"
 #include "package/prune/budget.hpp"
@@ -15,6 +16,8 @@ struct PruneFlags {
   fs::path input;
   fs::path out;
   fs::path verify;
+  fs::path record;
+  std::vector<fs::path> records;
   prune::Options options;
   std::vector<std::string> command;
   // 0 leaves it to how well the runs agree.
@@ -26,6 +29,9 @@ struct PruneFlags {
   bool workload = false;
   bool dry_run = false;
   bool json = false;
+
+  bool traces() const { return workload || !record.empty(); }
+  bool has_workload() const { return traces() || !records.empty(); }
 };
 
 void require_sense(const PruneFlags& flags) {
@@ -33,21 +39,25 @@ void require_sense(const PruneFlags& flags) {
   const bool changes = !prune::flags_of(options).empty() || flags.budget || flags.driver;
   if (flags.processes > 0 && flags.processes < check::fewest_processes)
     throw InputError("--processes: it takes {} to tell a slowdown from noise", check::fewest_processes);
-  if (flags.command.empty() && (flags.workload || !flags.verify.empty()))
-    throw InputError("{} needs a command, after --", flags.workload ? "--workload" : "--verify");
+  if (flags.command.empty() && (flags.traces() || !flags.verify.empty()))
+    throw InputError("{} needs a command, after --", flags.workload   ? "--workload"
+                                                     : flags.traces() ? "--record"
+                                                                      : "--verify");
   if (!flags.verify.empty()) {
-    if (changes || flags.workload || flags.dry_run || !flags.out.empty())
+    if (changes || flags.has_workload() || flags.dry_run || !flags.out.empty())
       throw InputError("--verify prunes nothing, so it takes none of the flags that say how");
     if (!fs::exists(flags.verify) || fs::is_directory(flags.verify) != fs::is_directory(flags.input) ||
         (flags.verify.extension() == ".whl") != (flags.input.extension() == ".whl"))
       throw InputError("--verify: {} is missing, or not of the input's kind", flags.verify.string());
     return;
   }
-  if (flags.workload && options.gpus.empty()) throw InputError("--workload needs --gpu");
+  if (options.only_loaded_cubins && (!flags.has_workload() || options.gpus.empty()))
+    throw InputError("--only-loaded-cubins needs --gpu, and --workload or --from-record");
   if (options.ptx_from && options.dropped_kinds.contains(CodeKind::ptx))
     throw InputError("--gpu asks for PTX, and --drop takes it out");
-  if (flags.out.empty() && !flags.dry_run) throw InputError("--out is needed, or --dry-run");
-  if (flags.dry_run && !flags.command.empty() && !flags.workload)
+  if (flags.out.empty() && !flags.dry_run && (flags.record.empty() || flags.budget))
+    throw InputError("--out is needed, or --dry-run");
+  if (flags.dry_run && !flags.command.empty() && !flags.traces())
     throw InputError("--dry-run writes nothing for the command to run against");
 }
 
@@ -81,11 +91,36 @@ ExitStatus verify(const PruneFlags& flags) {
   return status_of(proof);
 }
 
+stubs::Workload recorded_workload(const PruneFlags& flags) {
+  std::vector<fs::path> files = flags.records;
+  if (fs::exists(flags.record)) files.push_back(flags.record);
+  stubs::Workload workload;
+  for (const fs::path& file : files) {
+    const stubs::Workload recorded = stubs::read_workload(file);
+    naming_errors(file.string(), [&] { workload.add(recorded); });
+  }
+  return workload;
+}
+
+void require_traced_gpus(const stubs::Workload& workload, const std::vector<Arch>& targets) {
+  const auto traced = workload.loaded_cubins();
+  if (targets.empty() || std::ranges::any_of(targets, [&](Arch gpu) { return traced.contains(gpu); })) return;
+  throw InputError("the workload ran on {}, which --gpu does not name", traced.begin()->first.name());
+}
+
 ExitStatus prune_and_prove(PruneFlags flags) {
+  stubs::Workload workload = recorded_workload(flags);
   prune::Pruning pruning(flags.input, flags.dry_run ? fs::path() : flags.out);
   std::optional<package::ProgramTrial> trial;
-  if (!flags.command.empty()) trial.emplace(flags.input, flags.command);
-  if (flags.workload) flags.options.workload = trial.value().workload(flags.options.gpus);
+  if (!flags.command.empty()) trial.emplace(flags.input, flags.command, flags.traces());
+  if (flags.traces()) workload.add(trial.value().workload());
+  if (!flags.record.empty()) stubs::write_workload(flags.record, workload);
+  if (flags.out.empty() && !flags.dry_run) {
+    print(flags.json ? json_text({{"record", flags.record.string()}})
+                     : package::record_text(flags.record, workload));
+    return exit_ok;
+  }
+  if (flags.has_workload()) require_traced_gpus(flags.options.workload.emplace(workload), flags.options.gpus);
   prune::PruneReport report = flags.budget
                                   ? prune::fit_budget(pruning, flags.options, *flags.budget, flags.driver)
                                   : pruning.attempt(flags.options);
@@ -114,8 +149,9 @@ ExitStatus prune_and_prove(PruneFlags flags) {
 Action declare_prune(Subcommand& command) {
   const auto flags = std::make_shared<PruneFlags>();
   prune::Options& options = flags->options;
-  command.value({"input", "INPUT", "A shared library, a program, a wheel or a folder", true},
-                Subcommand::into(flags->input));
+  command.value(
+      {"input", "INPUT", "A shared library, a program, a wheel, a folder, an environment or an image", true},
+      Subcommand::into(flags->input));
   command.value({"-o,--out", "PATH", "Write the pruned copy here, or for a file into this folder"},
                 Subcommand::into(flags->out));
   declare_cuts(command, "Keep only the code that these GPUs use, and after 9.0+PTX the PTX for later ones",
@@ -130,9 +166,30 @@ Action declare_prune(Subcommand& command) {
                       [flags](const Budget& budget) { flags->budget = budget; });
   declare_driver(command, "Make no cut that this NVIDIA driver could not load", flags->driver);
   command.flag("-n,--dry-run", flags->dry_run, "Show the savings, and write nothing");
+  command.flag("--workload", flags->workload,
+               "Put stubs in place of the libraries that the command never calls");
+  command.value(
+      {"--record", "FILE", "As --workload, and add the command to this record; without --out, only that"},
+      Subcommand::into(flags->record));
+  command.value(
+      {"--from-record", "FILE", "Prune for the workload in this record, which needs no GPU", false, true},
+      Subcommand::appended_to(flags->records));
   command.flag(
-      "--workload", flags->workload,
-      "Keep only the GPU code and libraries that the command loads; other work may fail or run slower");
+      "--only-loaded-cubins", options.only_loaded_cubins,
+      "Also cut the GPU code that the workload did not load; other work may fail or silently run slower");
+  command.value({"--keep", "NAME", "Leave this library or package as it is; * is any text", false, true},
+                Subcommand::appended_to(options.kept));
+  command.value(
+      {"--prefix", "PATH", "Where an environment's copy will be used, for its scripts (default: --out)"},
+      [&options](const std::string& typed) { options.prefix = fs::absolute(typed); });
+  command.value({"--layers", "gzip|zstd", "Compress an image's new layers so (default: gzip)"},
+                Subcommand::into(options.layer_packing));
+  command.value({"--base-layers", "N", "Leave an image's lowest N layers whole (default: those of NVIDIA's)"},
+                [&options](const std::string& typed) {
+                  unsigned count = 0;
+                  if (typed != "0") Subcommand::positive_number(count)(typed);
+                  options.base_layers = count;
+                });
   command.value({"--verify", "PRUNED", "Prune nothing, and run the command against this earlier output"},
                 Subcommand::into(flags->verify));
   declare_slowdown(command, "the command's GPU work", flags->max_slowdown);
@@ -150,6 +207,12 @@ Action declare_prune(Subcommand& command) {
     if (flags->command.size() > after_dashes)
       throw InputError("unexpected argument '{}'; give one input, and any command after --",
                        flags->command.front());
+    std::deque<prune::WorkFolder> fetched;
+    const std::vector<fs::path> inputs =
+        files_of(flags->input, [&] { return fetched.emplace_back(fs::temp_directory_path()).path(); });
+    if (inputs.size() != 1)
+      throw InputError("{} stands for {} files; give one", flags->input.string(), inputs.size());
+    flags->input = inputs.front();
     require_sense(*flags);
     return flags->verify.empty() ? prune_and_prove(*flags) : verify(*flags);
   };

@@ -1,6 +1,10 @@
 #include "core/formats/deflate.hpp"
 
+#include <algorithm>
+#include <atomic>
+#include <cmath>
 #include <memory>
+#include <numbers>
 #include <utility>
 
 #include <libdeflate.h>
@@ -39,16 +43,24 @@ void leave_open(std::string& packed) {
   packed.append("\0\0\xFF\xFF", 4);
 }
 
-}  // namespace
-
-std::string deflated(std::string_view content, int level) {
+std::string compressed_by(decltype(&libdeflate_deflate_compress) compress, std::string_view content,
+                          int level) {
   const std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> compressor(
       libdeflate_alloc_compressor(level), libdeflate_free_compressor);
   if (!compressor) throw std::bad_alloc();
-  std::string packed(libdeflate_deflate_compress_bound(compressor.get(), content.size()), '\0');
-  packed.resize(libdeflate_deflate_compress(compressor.get(), content.data(), content.size(), packed.data(),
-                                            packed.size()));
+  std::string packed(libdeflate_gzip_compress_bound(compressor.get(), content.size()), '\0');
+  packed.resize(compress(compressor.get(), content.data(), content.size(), packed.data(), packed.size()));
   return packed;
+}
+
+}  // namespace
+
+std::string deflated(std::string_view content, int level) {
+  return compressed_by(libdeflate_deflate_compress, content, level);
+}
+
+std::string gzipped(std::string_view content) {
+  return compressed_by(libdeflate_gzip_compress, content, usual_deflate_level);
 }
 
 uint32_t crc32_of(std::string_view content) {
@@ -73,6 +85,46 @@ void deflate_to(const FileDescriptor& output, std::string_view content, uint64_t
     });
     for (const std::string& block : blocks) output.write_all(block);
   } while (at < content.size());
+}
+
+uint64_t estimate_deflated(const std::vector<std::string_view>& pieces) {
+  constexpr uint64_t least_windows = 4;
+  constexpr uint64_t one_in = 24;
+  const JoinedBytes all(pieces);
+  const uint64_t window = std::clamp<uint64_t>(all.size() / 256, 64 << 10, 256 << 10);
+  std::string whole;
+  if (all.size() <= least_windows * window)
+    return all.size() == 0 ? 0 : deflated(all.read(0, all.size(), whole)).size();
+  const uint64_t count = std::max(least_windows, all.size() / one_in / window);
+  const uint64_t step = all.size() / count;
+  std::atomic<uint64_t> sum = 0;
+  parallel_for(count, [&](size_t index) {
+    // Each lies elsewhere in its stretch, so that a layout which repeats does not fool the sample.
+    const double place = std::fmod(0.5 + static_cast<double>(index) * std::numbers::phi, 1);
+    std::string room;
+    sum += deflated(all.read(index * step + static_cast<uint64_t>(place * static_cast<double>(step - window)),
+                             window, room))
+               .size();
+  });
+  return static_cast<uint64_t>(static_cast<double>(sum) / static_cast<double>(count * window) *
+                               static_cast<double>(all.size()));
+}
+
+JoinedBytes::JoinedBytes(std::vector<std::string_view> pieces) : pieces_(std::move(pieces)) {
+  for (const std::string_view piece : pieces_) ends_.push_back(size() + piece.size());
+}
+
+std::string_view JoinedBytes::read(uint64_t offset, uint64_t bytes, std::string& room) const {
+  room.clear();
+  for (size_t index = std::ranges::upper_bound(ends_, offset) - ends_.begin();
+       index < ends_.size() && room.size() < bytes; ++index) {
+    const std::string_view piece = pieces_[index];
+    const std::string_view part =
+        piece.substr(offset + room.size() - (ends_[index] - piece.size()), bytes - room.size());
+    if (part.size() == bytes) return part;
+    room += part;
+  }
+  return room;
 }
 
 }  // namespace matrix::inline core

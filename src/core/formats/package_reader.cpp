@@ -41,6 +41,13 @@ class Reader {
     check(archive_read_open_fd(get(), input_->get(), block_bytes));
   }
 
+  // Reads one compressed stream.
+  Reader(const fs::path& name, std::string_view bytes) : Reader(name) {
+    archive_read_support_format_raw(get());
+    archive_read_support_format_empty(get());
+    check(archive_read_open_memory2(get(), bytes.data(), bytes.size(), block_bytes));
+  }
+
   // Reads the tar file that `source` gives, block by block.
   Reader(const fs::path& name, std::function<std::string_view()> source, XzReader* skippable = nullptr)
       : Reader(name) {
@@ -217,6 +224,13 @@ void for_each_decompressed_block(const fs::path& file, const std::function<void(
   // An error takes the whole block with it, so this is what libarchive's filters unpack at a time.
   constexpr size_t step = 1 << 16;
   for (auto block = reader.read_block(step); !block.empty(); block = reader.read_block(step)) visit(block);
+}
+
+void for_each_decompressed_block(const std::string& name, std::string_view bytes,
+                                 const std::function<void(std::string_view)>& visit) {
+  Reader reader(name, bytes);
+  if (reader.next() == nullptr) return;
+  for (auto block = reader.read_block(); !block.empty(); block = reader.read_block()) visit(block);
 }
 
 }  // namespace matrix::inline core

@@ -37,5 +37,8 @@ void for_each_inner_entry(PackageEntry& outer, std::string_view start,
 // Streams a file that may be compressed with gzip, bzip2, xz or zstd.
 void for_each_decompressed_block(const std::filesystem::path& file,
                                  const std::function<void(std::string_view)>& visit);
+// The same for bytes in memory. `name` is for errors.
+void for_each_decompressed_block(const std::string& name, std::string_view bytes,
+                                 const std::function<void(std::string_view)>& visit);
 
 }  // namespace matrix::inline core

@@ -5,7 +5,10 @@
 #include "core/binary/host/elf.hpp"
 #include "core/system/mapped_file.hpp"
 #include "core/text/strings.hpp"
+#include "package/prune/ownership.hpp"
+#include "package/prune/tree.hpp"
 #include "package/wheel/wheel.hpp"
+#include "workload/program/call_watch.hpp"
 #include "workload/program/gpus.hpp"
 
 namespace matrix::package {
@@ -65,24 +68,29 @@ workload::Replacements place_among_neighbours(const workload::Replacements& repl
   return placed;
 }
 
-check::Check check_loading(const workload::Replacements& replacements, const workload::ProgramBench& pruned) {
+check::Check check_loading(const workload::Replacements& replacements,
+                           const workload::ProgramBench& unchanged, const workload::ProgramBench& pruned) {
   using check::Outcome;
-  if (replacements.empty())
-    return proof_check(Gate::required, "files", Outcome::not_known,
-                       "the command loads no file that pruning changed");
   std::vector<std::string> changed;
   std::vector<std::string> absent;
   for (const auto& [original, replacement] : replacements) {
+    // The first run may have loaded more, as when it filled a cache.
+    const auto loads = [&](const workload::ProgramRun& run) { return run.trace.opened.contains(original); };
+    const bool always = std::ranges::all_of(unchanged.runs, loads);
     for (const workload::ProgramRun& run : pruned.runs) {
       if (run.trace.opened.contains(original))
         return proof_check(Gate::required, "files", Outcome::not_known,
                            original.string() + " was loaded in place of its pruned copy");
-      if (run.failure.empty() && !replacement.empty() && !run.trace.opened.contains(replacement))
+      if (always && run.failure.empty() && !replacement.empty() && !run.trace.opened.contains(replacement))
         return proof_check(Gate::required, "files", Outcome::not_known,
                            "a run did not load the pruned " + original.filename().string());
     }
-    (replacement.empty() ? absent : changed).push_back(original.filename());
+    if (std::ranges::any_of(unchanged.runs, loads))
+      (replacement.empty() ? absent : changed).push_back(original.filename());
   }
+  if (changed.empty() && absent.empty())
+    return proof_check(Gate::required, "files", Outcome::not_known,
+                       "the command loads no file that pruning changed");
   if (!absent.empty())
     return proof_check(Gate::required, "files", Outcome::over,
                        "it loads what the pruned copy lacks: " + listed(absent));
@@ -91,12 +99,24 @@ check::Check check_loading(const workload::Replacements& replacements, const wor
 
 }  // namespace
 
-ProgramTrial::ProgramTrial(const fs::path& input, const std::vector<std::string>& command)
+stubs::TracedCommand traced_command(const std::vector<std::string>& command, const Gpu& gpu,
+                                    const workload::Trace& trace) {
+  if (!trace.problem.empty()) throw EnvironmentError("--workload needs a trace, but {}", trace.problem);
+  const std::optional<Arch> arch = architecture_named(gpu.sm);
+  if (!arch || trace.cubins.empty())
+    throw EnvironmentError("--workload: the GPU or its cubins are not known");
+  stubs::TracedCommand traced{without_credentials(shell_join(command)), arch->name()};
+  for (const uint64_t cubin : trace.cubins) traced.cubins.push_back(fmt::format("{:016x}", cubin));
+  return traced;
+}
+
+ProgramTrial::ProgramTrial(const fs::path& input, const std::vector<std::string>& command, bool records)
     : input_(input), command_{.arguments = command} {
   const fs::path unpacked = fs::canonical(work_.path()) / "original";
   originals_ = elf_files_of(input, input.filename(), unpacked);
   if (const workload::FoundGpus found = workload::find_gpus(); !found.devices.empty())
     gpu_ = found.devices.front().gpu;
+  if (records) read_libraries();
   discover();
   if (loaded_.empty() && wheel::is_wheel(input)) {
     spdlog::info("It does not load this wheel from an installation, so the wheel goes on PYTHONPATH");
@@ -110,9 +130,27 @@ ProgramTrial::ProgramTrial(const fs::path& input, const std::vector<std::string>
                      input.string());
 }
 
+void ProgramTrial::read_libraries() {
+  prune::LicenceFinder licences;
+  for (const auto& [name, file] : originals_) {
+    const binary::Bytes bytes = mapped_.emplace_back(file).bytes();
+    if (auto library = stubs::read_library(name, bytes, !licences.nvidias_licence_of(file).empty()))
+      libraries_.push_back(std::move(*library));
+  }
+  const auto marks = [&](const fs::path& file) {
+    return prune::marks_environment(file.lexically_relative(input_));
+  };
+  recording_.emplace(libraries_,
+                     fs::is_directory(input_) && std::ranges::any_of(list_files_below(input_), marks));
+}
+
 void ProgramTrial::discover() {
   spdlog::info("Tracing {}", without_credentials(shell_join(command_.arguments)));
-  first_ = workload::run_program(command_, {});
+  Command command = command_;
+  std::optional<workload::CallWatch> watch;
+  if (recording_) watch.emplace(command, recording_->watched_sizes());
+  first_ = workload::run_program(command, {});
+  if (watch) never_called_ = watch->never_called();
   for (const fs::path& opened : first_.trace.opened) {
     for (const auto& [name, file] : originals_) {
       if (same_bytes(opened, file)) loaded_.emplace(opened, name);
@@ -120,18 +158,18 @@ void ProgramTrial::discover() {
   }
 }
 
-prune::Workload ProgramTrial::workload(const std::vector<Arch>& targets) const {
-  const workload::Trace& trace = first_.trace;
-  if (!trace.problem.empty()) throw EnvironmentError("--workload needs a trace, but {}", trace.problem);
-  const std::optional<Arch> gpu = architecture_named(gpu_.sm);
-  if (!gpu || trace.cubins.empty()) throw EnvironmentError("--workload: the GPU or its cubins are not known");
-  if (std::ranges::count(targets, *gpu) == 0)
-    throw InputError("--workload: the command ran on {}, which --gpu does not name", gpu->name());
-  prune::Workload workload{.gpu = *gpu, .cubins = trace.cubins};
-  for (const auto& [file, name] : loaded_) workload.opened.insert(name);
-  workload.record = fmt::format("pruned to what `{}` loaded on {}",
-                                without_credentials(shell_join(command_.arguments)), gpu->name());
-  return workload;
+stubs::Workload ProgramTrial::workload() const {
+  std::map<std::string, stubs::Use> seen;
+  for (const auto& [file, name] : loaded_)
+    seen[name] = std::max(seen[name], never_called_.contains(file) ? stubs::Use::loaded : stubs::Use::called);
+  std::deque<MappedFile> mapped;
+  std::vector<stubs::Library> others;
+  for (const fs::path& file : first_.trace.opened) {
+    if (std::error_code gone; loaded_.contains(file) || !fs::is_regular_file(file, gone)) continue;
+    if (auto library = stubs::read_library(file, mapped.emplace_back(file).bytes(), /*licensed=*/false))
+      others.push_back(std::move(*library));
+  }
+  return recording_.value().workload(traced_command(command_.arguments, gpu_, first_.trace), seen, others);
 }
 
 Proof ProgramTrial::prove(const fs::path& pruned, const workload::BenchOptions& options,
@@ -152,7 +190,8 @@ Proof ProgramTrial::prove(const fs::path& pruned, const workload::BenchOptions& 
   auto benches = workload::bench_program(command_, {{}, replacements}, gpu_, options);
   before.bench = std::move(benches[0]);
   after.bench = std::move(benches[1]);
-  Proof proof = judge_proof(before, after, check_loading(replacements, after.bench), max_slowdown);
+  Proof proof =
+      judge_proof(before, after, check_loading(replacements, before.bench, after.bench), max_slowdown);
   proof.command = without_credentials(shell_join(command_.arguments));
   return proof;
 }

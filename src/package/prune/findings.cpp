@@ -1,5 +1,6 @@
 #include "package/prune/findings.hpp"
 
+#include "core/document/document.hpp"
 #include "core/text/strings.hpp"
 #include "core/text/units.hpp"
 #include "package/prune/ownership.hpp"
@@ -30,18 +31,50 @@ class Findings {
   const std::vector<PrunedFile>& files_;
 };
 
+using Text = const std::string&;
+
+void add_workload_findings(const stubs::Workload& workload, const Options& options,
+                           const stubs::Verdicts& verdicts, const PruneReport& report, Findings& findings) {
+  findings.found.push_back(
+      {.kind = "pruned-for-workload",
+       .summary = "This copy is for one workload",
+       .cause = options.only_loaded_cubins
+                    ? "with --only-loaded-cubins, other shapes, types or settings may fail, or silently run "
+                      "slower kernels"
+                    : "a program that needs a library which is now a stub stops, and says which",
+       .remedy = "Check it on every workload that it will run, with --verify"});
+  std::vector<std::string> untraced;
+  for (const Arch gpu : options.gpus) {
+    if (!workload.loaded_cubins().contains(gpu)) untraced.push_back(gpu_label(gpu));
+  }
+  if (!untraced.empty()) {
+    findings.found.push_back(
+        {.kind = "untraced-gpu",
+         .summary = "The workload was not traced on " + listed(untraced),
+         .cause = "libraries may call on other parts of themselves there, and a stub then stops the program",
+         .remedy = "Add a run on each GPU to the record, with --record"});
+  }
+  ByReason kept;
+  for (const PrunedFile& file : report.files) {
+    if (const stubs::Verdict verdict = verdicts(file.name);
+        !verdict.reason.empty() && !verdict.spared && file.treatment != Treatment::left_out)
+      kept.add(verdict.reason, file.name);
+  }
+  for (const auto& [reason, names] : kept.groups()) {
+    findings.found.push_back({.kind = "kept-library",
+                              .severity = Severity::note,
+                              .summary = "No stub for " + listed(names, 3),
+                              .cause = reason,
+                              .files = names});
+  }
+}
+
 }  // namespace
 
-std::vector<Problem> findings_of(const PruneReport& report, const Options& options) {
-  using Text = const std::string&;
+std::vector<Problem> findings_of(const PruneReport& report, const Options& options,
+                                 const stubs::Verdicts& verdicts) {
   Findings findings(report.files);
-  if (options.workload) {
-    findings.found.push_back(
-        {.kind = "pruned-for-workload",
-         .summary = "This copy is for one workload",
-         .cause = "other shapes, types or settings may fail, or silently run slower kernels",
-         .remedy = "Check it on every workload that it will run, with --verify"});
-  }
+  if (options.workload) add_workload_findings(*options.workload, options, verdicts, report, findings);
   if (options.modify_nvidia_libraries) {
     findings.found.push_back({.kind = "licence-restriction",
                               .summary = "--modify-nvidia-libraries prunes NVIDIA's libraries too",

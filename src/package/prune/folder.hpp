@@ -1,12 +1,11 @@
 // Copies a folder, with its linked files and wheels pruned.
 #pragma once
 
-#include "core/system/files.hpp"
-#include "package/prune/options.hpp"
+#include "package/prune/tree.hpp"
 
 namespace matrix::prune {
 
-// An empty `to` means a dry run. Unpacked wheels take room in `scratch`.
+// An empty `to` means a dry run. `scratch` must be on the same file system.
 PruneReport prune_folder(const fs::path& from, const fs::path& to, const fs::path& scratch,
                          const Options& options);
 

@@ -86,26 +86,26 @@ void LinkedFile::choose_entries(bool compress, LinkedFilePlan& plan, ElfEdits& e
   }
 }
 
-LinkedFilePlan LinkedFile::plan(const Options& options) {
+LinkedFilePlan LinkedFile::plan(const Options& options, const stubs::Verdict& verdict) {
   const std::string& name = inventory_.name;
   const bool untouchable = is_proprietary() && !options.modify_nvidia_libraries;
-  const bool unopened = options.workload && !options.workload->opened.contains(name);
   Options asked = untouchable ? Options{.gpus = options.gpus, .ptx_from = options.ptx_from} : options;
-  if (unopened) asked.workload.reset();
+  asked.only_loaded_cubins = asked.only_loaded_cubins && verdict.called && !fatbins().empty();
   const uint64_t bytes = elf_.bytes().size();
   LinkedFilePlan plan{{.name = name, .bytes_before = bytes, .bytes_after = bytes},
                       {asked, fatbins(), package::possible_gpus(inventory_)}};
   PrunedFile& report = plan.report;
-  if (const bool unwanted = fits_file(options.left_out, name); unwanted || (unopened && !is_program(elf_))) {
-    report = {.name = name,
-              .treatment = Treatment::left_out,
-              .reason = unwanted ? "as asked" : "never opened",
-              .bytes_before = bytes};
+  if (fits_file(options.left_out, name)) {
+    report = {.name = name, .treatment = Treatment::left_out, .reason = "as asked", .bytes_before = bytes};
     return plan;
   }
-  ElfEdits edits{.strip_debug = asked.strip_debug,
-                 .strip_symbols = asked.strip_symbols,
-                 .record = asked.workload ? asked.workload->record : ""};
+  if (verdict.spared) {
+    report.treatment = Treatment::spared;
+    return plan;
+  }
+  ElfEdits edits{.strip_debug = asked.strip_debug, .strip_symbols = asked.strip_symbols};
+  if (asked.only_loaded_cubins && asked.workload)
+    edits.record = fmt::format("pruned to what {} loaded", asked.workload->description());
   if (!untouchable || !options.gpus.empty()) choose_entries(asked.compress, plan, edits);
   report.unread_code_bytes = found_.unread_bytes;
   if (untouchable) {

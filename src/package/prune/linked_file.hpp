@@ -4,8 +4,11 @@
 #include "core/system/files.hpp"
 #include "package/prune/elf_writer.hpp"
 #include "package/prune/selection.hpp"
+#include "package/stubs/verdicts.hpp"
 
 namespace matrix::prune {
+
+using stubs::fits_file;
 
 bool is_linked_elf(Bytes file);
 
@@ -33,7 +36,7 @@ class LinkedFile {
   bool is_proprietary() const { return !owner_.empty(); }
 
   // Uses all cores.
-  LinkedFilePlan plan(const Options& options);
+  LinkedFilePlan plan(const Options& options, const stubs::Verdict& verdict = {});
   binary::Inventory inventory_after(const LinkedFilePlan& plan) const;
   // Writes a planned file, and reads it again. If it fails that check, this throws EnvironmentError.
   void write(const LinkedFilePlan& plan, const fs::path& file) const;

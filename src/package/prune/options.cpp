@@ -27,17 +27,14 @@ std::vector<std::string> flags_of(const Options& options) {
   add_list("--drop", dropped);
   for (const std::string& file : options.left_out) add_list("--leave-out", {file});
   for (const std::string& file : options.optional_files) add_list("--optional", {file});
+  for (const std::string& name : options.kept) add_list("--keep", {name});
+  if (options.only_loaded_cubins) words.emplace_back("--only-loaded-cubins");
+  if (options.base_layers) add_list("--base-layers", {std::to_string(*options.base_layers)});
+  if (options.layer_packing != image::Packing::gzip) add_list("--layers", {name_of(options.layer_packing)});
   if (options.strip_debug) words.emplace_back(options.strip_symbols ? "--strip" : "--strip-debug");
   if (options.compress) add_list("--compress", {"zstd"});
   if (options.modify_nvidia_libraries) words.emplace_back("--modify-nvidia-libraries");
   return words;
-}
-
-bool fits_file(const std::vector<std::string>& wildcards, const std::string& name) {
-  return std::ranges::any_of(wildcards, [&](const std::string& wildcard) {
-    return wildcard == name || matches_glob(wildcard, name) ||
-           matches_glob(wildcard, name.substr(name.rfind('/') + 1));
-  });
 }
 
 }  // namespace matrix::prune

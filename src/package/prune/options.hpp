@@ -8,20 +8,11 @@
 
 #include "core/gpu/gpu_code.hpp"
 #include "core/results/problem.hpp"
+#include "package/image/packing.hpp"
 #include "package/inspect/served.hpp"
+#include "package/stubs/workload.hpp"
 
 namespace matrix::prune {
-
-// What one traced program used of the input.
-struct Workload {
-  // Written into each pruned file, for `inspect` to show.
-  std::string record;
-  Arch gpu;
-  // By cubin_hash().
-  std::set<uint64_t> cubins;
-  // The linked files that it loaded, by their names in the input.
-  std::set<std::string> opened;
-};
 
 // Code that no GPU loads goes under any options.
 struct Options {
@@ -40,7 +31,17 @@ struct Options {
   bool strip_debug = false;
   bool strip_symbols = false;
   bool modify_nvidia_libraries = false;
-  std::optional<Workload> workload;
+  // The libraries that it never called give way to stubs.
+  std::optional<stubs::Workload> workload;
+  // Of the others, only the fatbins that it loaded stay.
+  bool only_loaded_cubins = false;
+  // Wildcards for the libraries and packages that stay as they are.
+  std::vector<std::string> kept;
+  // Where an environment's copy will be used.
+  fs::path prefix;
+  image::Packing layer_packing = image::Packing::gzip;
+  // How many of an image's lowest layers stay whole. By default, NVIDIA's.
+  std::optional<size_t> base_layers;
 
   // Takes one item of a list of GPUs, as it was typed.
   void add_gpu(const std::string& typed);
@@ -48,17 +49,18 @@ struct Options {
 
 // The flags of `matrix prune` that say what to take out, as words.
 std::vector<std::string> flags_of(const Options& options);
-bool fits_file(const std::vector<std::string>& wildcards, const std::string& name);
 
-enum class Treatment { pruned, unchanged, proprietary, not_understood, left_out };
+enum class Treatment { pruned, unchanged, proprietary, not_understood, left_out, stubbed, linked, spared };
 constexpr auto enum_names(Treatment /*unused*/) {
-  return std::array{"pruned", "unchanged", "proprietary", "not-understood", "left-out"};
+  return std::array{"pruned",   "unchanged", "proprietary", "not-understood",
+                    "left-out", "stubbed",   "linked",      "spared"};
 }
 
 struct PrunedFile {
   std::string name;
   Treatment treatment = Treatment::unchanged;
-  // Why it was left as it is. For a proprietary file, whose code it holds.
+  // Why it was left as it is, or out. For a proprietary file, whose code it holds; for a link, the other
+  // name.
   std::string reason;
   uint64_t bytes_before = 0;
   uint64_t bytes_after = 0;
@@ -82,6 +84,27 @@ struct Choice {
   std::string cost;
 };
 
+// What one installed package still has that could go. The sizes are estimates of the download.
+struct Leftover {
+  std::string package;
+  // Its libraries for GPUs, which a workload may never call.
+  uint64_t library_bytes = 0;
+  // Its static libraries, which only a build needs.
+  uint64_t archive_bytes = 0;
+};
+
+struct PrunedLayer {
+  std::string created_by;
+  std::string digest_before;
+  std::string digest_after;
+  // As a registry would hold it. That is an estimate where the image has it uncompressed.
+  uint64_t download_before = 0;
+  uint64_t download_after = 0;
+  // Unpacked, of the files that later layers delete or replace.
+  uint64_t hidden_bytes = 0;
+  bool in_base = false;
+};
+
 struct PruneReport {
   std::string input;
   // Absent if nothing was written.
@@ -103,6 +126,10 @@ struct PruneReport {
   // The cuts that were made, with those that a size budget added.
   std::vector<std::string> flags;
   std::optional<uint64_t> size_budget;
+  // Of an image, lowest first.
+  std::optional<std::vector<PrunedLayer>> layers;
+  // Of an environment or an image that was pruned for no workload, the largest first.
+  std::optional<std::vector<Leftover>> leftovers;
   // If the budget is not met.
   std::optional<std::vector<Choice>> choices;
 };

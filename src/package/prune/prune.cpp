@@ -2,18 +2,21 @@
 
 #include <algorithm>
 
+#include "core/formats/package_reader.hpp"
 #include "core/text/strings.hpp"
 #include "package/prune/folder.hpp"
+#include "package/prune/image_pruner.hpp"
 #include "package/prune/ownership.hpp"
 
 namespace matrix::prune {
 namespace {
 
 void require_prunable(const fs::path& input) {
-  if (fs::is_directory(input) || wheel::is_wheel(input)) return;
+  if (fs::is_directory(input) || wheel::is_wheel(input) || image::may_be_image(input)) return;
   const MappedFile file(input);
   if (!naming_errors(input.string(), [&] { return is_linked_elf(file.bytes()); })) {
-    throw InputError("{}: not a 64-bit ELF shared library or program, a wheel or a folder{}", input.string(),
+    throw InputError("{}: not a 64-bit ELF shared library or program, a wheel, a folder or an image{}",
+                     input.string(),
                      binary::is_binary(file.bytes()) ? "; nvprune takes archives and objects" : "");
   }
 }
@@ -22,8 +25,14 @@ fs::path output_path(const fs::path& input, const fs::path& out) {
   require_prunable(input);
   if (out.empty()) return out;
   const bool folder = fs::is_directory(input);
-  const fs::path named =
-      !folder && (fs::is_directory(out) || !out.has_filename()) ? out / input.filename() : out;
+  fs::path named = !folder && (fs::is_directory(out) || !out.has_filename()) ? out / input.filename() : out;
+  if (!folder && image::may_be_image(input) && is_package(named) && named.extension() != ".tar") {
+    if (named == out)
+      throw InputError(
+          "--out: {} must end in .tar, since the image's layers are compressed and not the whole",
+          out.string());
+    named.replace_extension().replace_extension(".tar");
+  }
   fs::path path = fs::weakly_canonical(fs::absolute(named));
   if (!path.has_filename()) path = path.parent_path();
   if (is_within(path, fs::canonical(input)) || (fs::exists(path) && fs::equivalent(path, input)))
@@ -78,11 +87,26 @@ void require_replaceable(const fs::path& old_file, const fs::path& new_file) {
 Pruning::Pruning(const fs::path& input, const fs::path& out)
     : input_(input),
       target_(output_path(input, out)),
-      work_(out.empty() ? fs::temp_directory_path() : nearest_folder(target_)) {}
+      work_(out.empty() ? fs::temp_directory_path() : nearest_folder(target_)) {
+  if (!wheel::is_wheel(input) && image::may_be_image(input)) image_.emplace(input, work_.path());
+}
+
+PruneReport Pruning::attempt_folder(Options options) {
+  if (options.prefix.empty()) options.prefix = target_;
+  return prune_folder(input_, target_.empty() ? target_ : staged(), work_.path(), options);
+}
+
+PruneReport Pruning::attempt_image(const image::SavedImage& image, const Options& options) {
+  PruneReport report = prune_image(image, target_.empty() ? target_ : staged(), work_.path(), options);
+  for (const fs::path& file : image.is_folder() ? list_files_below(input_) : std::vector{input_})
+    report.bytes_before += fs::file_size(file);
+  return report;
+}
 
 PruneReport Pruning::attempt_wheel(const Options& options) {
   if (!wheel_) wheel_.emplace(input_, "", work_.path());
   const PrunedWheel pruned = wheel_->prune(options);
+  pruned.tally.require_fit(options);
   const wheel::Wheel& original = wheel_->wheel();
   // PyPI refuses data descriptors, so a wheel with those is written anew even if nothing goes.
   if (pruned.tally.changes_anything() ||
@@ -102,10 +126,18 @@ PruneReport Pruning::attempt_linked(const Options& options) {
   if (!linked_)
     linked_.emplace(bytes_.emplace(input_).bytes(), input_.filename(),
                     LicenceFinder().nvidias_licence_of(input_));
-  const LinkedFilePlan plan = linked_->plan(options);
+  std::vector<stubs::Library> libraries;
+  if (auto library = stubs::read_library(input_.filename(), linked_->elf().bytes(), /*licensed=*/false))
+    libraries.push_back(std::move(*library));
+  const stubs::Verdicts verdicts = stubs::judge_libraries(libraries, options.workload, options.kept);
+  Tally tally;
+  tally.add(verdicts);
+  tally.require_fit(options);
+  if (verdicts(input_.filename()).stub)
+    throw InputError("{}: the workload never calls it, so all of it would be left out", input_.string());
+  const LinkedFilePlan plan = linked_->plan(options, verdicts(input_.filename()));
   if (plan.report.treatment == Treatment::left_out)
     throw InputError("{}: all of it would be left out", input_.string());
-  Tally tally;
   tally.add(*linked_, plan);
   PruneReport report = tally.report(options);
   std::tie(report.bytes_before, report.bytes_after) =
@@ -119,15 +151,18 @@ PruneReport Pruning::attempt_linked(const Options& options) {
 PruneReport Pruning::attempt(const Options& options) {
   fs::remove_all(work_ / "output");
   fs::create_directory(work_ / "output");
-  PruneReport report = fs::is_directory(input_)
-                           ? prune_folder(input_, target_.empty() ? target_ : staged(), work_.path(), options)
-                       : wheel::is_wheel(input_) ? attempt_wheel(options)
-                                                 : attempt_linked(options);
+  if (!image_ && (options.base_layers || options.layer_packing != image::Packing::gzip))
+    throw InputError("--layers and --base-layers are for images, and {} is none", input_.string());
+  PruneReport report = image_                     ? attempt_image(*image_, options)
+                       : fs::is_directory(input_) ? attempt_folder(options)
+                       : wheel::is_wheel(input_)  ? attempt_wheel(options)
+                                                  : attempt_linked(options);
   report.input = input_;
   for (const std::string& wildcard : options.left_out) {
     if (std::ranges::none_of(report.files,
                              [&](const PrunedFile& file) { return fits_file({wildcard}, file.name); }))
-      throw InputError("--leave-out: {} has no file '{}'", input_.string(), wildcard);
+      throw InputError("--leave-out: {} has no file '{}'{}", input_.string(), wildcard,
+                       image_ ? " outside its base layers" : "");
   }
   return report;
 }

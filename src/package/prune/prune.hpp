@@ -1,7 +1,9 @@
-// Makes a built library, program, wheel or folder smaller.
+// Makes a built library, program, wheel, folder or image smaller.
 #pragma once
 
+#include "package/image/saved_image.hpp"
 #include "package/prune/wheel_pruner.hpp"
+#include "package/prune/work_folder.hpp"
 
 namespace matrix::prune {
 
@@ -21,7 +23,11 @@ class Pruning {
   Pruning(const fs::path& input, const fs::path& out);
 
   const fs::path& input() const { return input_; }
-  // Each attempt replaces the one before. A file or a wheel is read only once.
+  // Null unless the input is an image.
+  const image::SavedImage* image() const { return image_ ? &*image_ : nullptr; }
+  // It lies beside the output, and goes with this.
+  const fs::path& scratch() const { return work_.path(); }
+  // Each attempt replaces the one before. A file, a wheel or an image is read only once.
   PruneReport attempt(const Options& options);
   // Where the last attempt lies, until it is committed.
   fs::path staged() const { return work_ / "output" / (target_.empty() ? input_ : target_).filename(); }
@@ -29,12 +35,15 @@ class Pruning {
   fs::path commit(bool overwrite = false) const;
 
  private:
+  PruneReport attempt_folder(Options options);
+  PruneReport attempt_image(const image::SavedImage& image, const Options& options);
   PruneReport attempt_wheel(const Options& options);
   PruneReport attempt_linked(const Options& options);
 
   fs::path input_;
   fs::path target_;
-  TemporaryFolder work_;
+  WorkFolder work_;
+  std::optional<image::SavedImage> image_;
   std::optional<WheelPruner> wheel_;
   std::optional<MappedFile> bytes_;
   std::optional<LinkedFile> linked_;

@@ -7,21 +7,12 @@
 
 #include "package/prune/ownership.hpp"
 #include "package/prune/weights.hpp"
+#include "package/stubs/library.hpp"
 
 namespace matrix::prune {
 namespace {
 
 using package::Cut;
-
-Options options_for(Cut cut, int sm) {
-  Options options{.compress = cut == Cut::compression,
-                  .strip_debug = cut == Cut::debug || cut == Cut::symbols,
-                  .strip_symbols = cut == Cut::symbols};
-  if (cut == Cut::architecture) options.dropped_cubins = {sm};
-  if (cut == Cut::ptx) options.dropped_kinds = {CodeKind::ptx};
-  if (cut == Cut::lto) options.dropped_kinds = {CodeKind::lto};
-  return options;
-}
 
 std::set<std::pair<Cut, int>> cuts_for(const LinkedFile& file) {
   std::set<std::pair<Cut, int>> cuts = {{Cut::unused, 0}, {Cut::debug, 0}, {Cut::symbols, 0}};
@@ -69,11 +60,27 @@ bool is_nvidias(const binary::Package& package, const binary::PackageFile& file)
               .empty();
 }
 
+bool is_installation(const binary::Package& package) {
+  return !package.layers.empty() || (!package.root.empty() && !package.installed.owners.empty());
+}
+
 uint64_t whole_number(double bytes) {
   return static_cast<uint64_t>(std::max(bytes, 0.0));
 }
 
 }  // namespace
+
+Options SavingsMeter::options_for(const CutKey& key) const {
+  const auto [cut, sm] = key;
+  Options options{.compress = cut == Cut::compression,
+                  .strip_debug = cut == Cut::debug || cut == Cut::symbols,
+                  .strip_symbols = cut == Cut::symbols};
+  if (cut == Cut::gpus) options.gpus = gpus_;
+  if (cut == Cut::architecture) options.dropped_cubins = {sm};
+  if (cut == Cut::ptx) options.dropped_kinds = {CodeKind::ptx};
+  if (cut == Cut::lto) options.dropped_kinds = {CodeKind::lto};
+  return options;
+}
 
 binary::BinaryVisitor SavingsMeter::visitor() {
   return [this](uint64_t hash, Bytes bytes, const binary::Inventory& inventory) {
@@ -84,16 +91,21 @@ binary::BinaryVisitor SavingsMeter::visitor() {
       spdlog::debug("{} cannot be pruned: {}", inventory.name, error.what());
     }
     // A copy of a file that cannot be pruned can still be left out.
-    if (!files_.contains(hash)) files_[hash] = {.deflated = Scales(bytes).whole().first};
+    if (!files_.contains(hash)) files_[hash] = {.deflated = Scales(bytes, rough_).whole().first};
   };
 }
 
-SavingsMeter::Weighed SavingsMeter::weigh(Bytes bytes, const binary::Inventory& inventory) {
+SavingsMeter::Weighed SavingsMeter::weigh(Bytes bytes, const binary::Inventory& inventory) const {
   LinkedFile file(bytes, inventory);
-  Scales scales(bytes);
+  Scales scales(bytes, rough_);
   Weighed weighed;
-  for (const auto& [cut, sm] : cuts_for(file)) {
-    const Options options = options_for(cut, sm);
+  if (const auto library = stubs::read_library(inventory.name, bytes, /*licensed=*/false))
+    std::tie(weighed.can_be_stub, weighed.is_for_gpus) =
+        std::pair(library->can_be_stub(), library->is_for_gpus());
+  std::set<CutKey> cuts = cuts_for(file);
+  if (!gpus_.empty()) cuts.insert({Cut::gpus, 0});
+  for (const auto& [cut, sm] : cuts) {
+    const Options options = options_for({cut, sm});
     const LinkedFilePlan plan = file.plan(options);
     if (plan.report.treatment != Treatment::pruned && plan.report.treatment != Treatment::unchanged) break;
     const auto [gone, packable] = parts_under(file, plan, options);
@@ -112,11 +124,15 @@ SavingsMeter::Weighed SavingsMeter::weigh(Bytes bytes, const binary::Inventory& 
 void SavingsMeter::add_duplicates(const binary::Package& package, std::vector<package::Saving>& cuts) const {
   // Licences and empty modules repeat, and are not worth a row.
   constexpr uint64_t least_other_bytes = 100'000;
-  std::map<std::pair<uint64_t, uint64_t>, std::vector<const binary::PackageFile*>> copies;
+  // In an environment or an image they become links by themselves, but only within a layer.
+  const bool linked = is_installation(package);
+  std::map<std::tuple<uint64_t, uint64_t, size_t>, std::vector<const binary::PackageFile*>> copies;
   std::set<std::string> needed;
   for (const auto& file : package.files) {
-    if (file.hash != 0 && (file.binary || file.bytes >= least_other_bytes))
-      copies[{file.bytes, file.hash}].push_back(&file);
+    if (file.hash != 0 && !file.in_nvidia_base &&
+        (linked ? file.binary && file.bytes >= least_other_bytes
+                : file.binary || file.bytes >= least_other_bytes))
+      copies[{file.bytes, file.hash, file.layer}].push_back(&file);
     if (file.linkage) needed.insert(file.linkage->needed.begin(), file.linkage->needed.end());
   }
   for (auto& [key, files] : copies) {
@@ -135,8 +151,35 @@ void SavingsMeter::add_duplicates(const binary::Package& package, std::vector<pa
       saving.upload_bytes +=
           file->stored_bytes ? *file->stored_bytes : whole_number(files_.at(file->hash).deflated);
     }
-    saving.flags = flags_of(options);
+    if (!linked) saving.flags = flags_of(options);
   }
+}
+
+std::vector<package::PackageSaving> SavingsMeter::by_package(const binary::Package& package) const {
+  std::map<std::string, package::PackageSaving> owners;
+  for (const binary::PackageFile& file : package.files) {
+    if (!file.binary) continue;
+    const auto owner = package.installed.owners.find(file.name);
+    const std::string name = owner == package.installed.owners.end() ? "" : owner->second;
+    package::PackageSaving& saving = owners.try_emplace(name, package::PackageSaving{name}).first->second;
+    const Weighed& weighed = files_.at(file.hash);
+    const uint64_t whole = whole_number(weighed.deflated);
+    saving.binary_bytes += whole;
+    if (file.in_nvidia_base) continue;
+    const bool nvidias = is_nvidias(package, file);
+    const auto cut = weighed.cuts.find({gpus_.empty() ? Cut::unused : Cut::gpus, 0});
+    const uint64_t saved =
+        nvidias || cut == weighed.cuts.end() ? 0 : std::min(whole, whole_number(cut->second.deflated));
+    saving.cut_bytes += saved;
+    if (weighed.can_be_stub && (nvidias || weighed.is_for_gpus)) saving.library_bytes += whole - saved;
+    if (package.binaries[*file.binary].format == binary::BinaryFormat::archive) saving.archive_bytes += whole;
+  }
+  std::vector<package::PackageSaving> list;
+  for (const auto& [name, saving] : owners) list.push_back(saving);
+  std::ranges::stable_sort(list, std::greater(), [](const package::PackageSaving& each) {
+    return std::pair(each.cut_bytes + each.library_bytes + each.archive_bytes, each.binary_bytes);
+  });
+  return list;
 }
 
 package::Savings SavingsMeter::savings(const binary::Package& package) const {
@@ -149,7 +192,7 @@ package::Savings SavingsMeter::savings(const binary::Package& package) const {
         [&](const binary::ObjectInventory& /*object*/, const binary::CodeImage& image) {
           savings.uncut_code_bytes += image.bytes;
         });
-    if (is_nvidias(package, file)) continue;
+    if (is_nvidias(package, file) || file.in_nvidia_base) continue;
     const Weighed& weighed = *files.emplace_back(&file, &files_.at(file.hash)).second;
     savings.uncut_code_bytes -= std::min(savings.uncut_code_bytes, weighed.cuttable_code_bytes);
     for (const auto& [key, saved] : weighed.cuts) keys.insert(key);
@@ -171,13 +214,17 @@ package::Savings SavingsMeter::savings(const binary::Package& package) const {
     package::Saving saving{.cut = key.first,
                            .bytes = whole_number(sum.bytes),
                            .upload_bytes = whole_number(sum.deflated),
-                           .flags = flags_of(options_for(key.first, key.second))};
+                           .flags = flags_of(options_for(key))};
     if (key.first == Cut::architecture) saving.of = {Arch{key.second}.name()};
+    for (const Arch gpu : key.first == Cut::gpus ? gpus_ : std::vector<Arch>())
+      saving.of.push_back(gpu.name());
     return saving;
   };
   const package::Saving free = saving_of(unused);
   add_duplicates(package, savings.cuts);
+  if (is_installation(package)) savings.by_package = by_package(package);
   for (package::Saving& duplicate : savings.cuts) {
+    if (duplicate.flags.empty()) continue;
     duplicate.bytes += free.bytes;
     duplicate.upload_bytes += free.upload_bytes;
   }

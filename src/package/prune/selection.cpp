@@ -54,6 +54,7 @@ std::optional<Arch> ptx_for_gpus_from(Arch first, const std::vector<FatbinEntry>
 
 Selection::Selection(Options options, const std::vector<Fatbin>& fatbins, std::vector<Arch> every_gpu)
     : options_(std::move(options)), targets_(options_.gpus.empty() ? std::move(every_gpu) : options_.gpus) {
+  if (options_.only_loaded_cubins && options_.workload) loaded_ = options_.workload->loaded_cubins();
   for (const Fatbin& fatbin : fatbins) {
     if (fatbin.role == FatbinRole::device_linked) links_.push_back(offered_by(fatbin));
   }
@@ -83,14 +84,13 @@ bool Selection::is_linked_for(const Fatbin& relocatable, Arch gpu) const {
 
 bool Selection::is_idle(const Fatbin& fatbin, Arch gpu) const {
   // What the driver compiles from PTX cannot be matched with its source.
-  if (!options_.workload || options_.workload->gpu != gpu || reach_of(fatbin.entries, gpu) != Reach::native)
-    return false;
+  if (!loaded_.contains(gpu) || reach_of(fatbin.entries, gpu) != Reach::native) return false;
   EntryUnpacker unpacker;
   return std::ranges::none_of(fatbin.entries, [&](const FatbinEntry& entry) {
     if (entry.kind != CodeKind::sass || !cubin_runs_on(entry.arch, gpu)) return false;
     try {
       unpacker.open(entry);
-      return options_.workload->cubins.contains(tracer::cubin_hash(unpacker.whole()));
+      return loaded_.at(gpu).contains(tracer::cubin_hash(unpacker.whole()));
     } catch (const InputError&) {
       return true;
     }

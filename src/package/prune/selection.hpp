@@ -29,6 +29,8 @@ class Selection {
 
   Options options_;
   std::vector<Arch> targets_;
+  // By the GPU that a workload ran on, if only those cubins stay.
+  std::map<Arch, std::set<uint64_t>> loaded_;
   // What each fatbin of a device link offers.
   std::vector<std::vector<binary::FatbinEntry>> links_;
 };

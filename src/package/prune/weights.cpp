@@ -18,12 +18,14 @@ constexpr uint64_t window_bytes = 128 << 10;
 constexpr double usual_error = 0.01;
 constexpr double zstd_error = 0.02;
 constexpr double rough_error = 0.06;
+constexpr double any_error = std::numeric_limits<double>::infinity();
 
 // The sum of value(index) over parts of these sizes, or an estimate of it. Parts are drawn in proportion to
 // their size, at points that spread evenly however many there are.
 double sum_by_sampling(const std::vector<uint64_t>& sizes, const std::function<double(size_t)>& value,
                        double allowed_error = usual_error) {
-  constexpr size_t batch = 32;
+  // Where any error will do, two small batches are drawn.
+  const size_t batch = std::isinf(allowed_error) ? std::clamp<size_t>(sizes.size() / 32, 2, 16) : 32;
   std::vector<double> ends;
   for (const uint64_t size : sizes)
     ends.push_back((ends.empty() ? 0 : ends.back()) + static_cast<double>(size));
@@ -48,7 +50,8 @@ double sum_by_sampling(const std::vector<uint64_t>& sizes, const std::function<d
     }
     const auto count = static_cast<double>(drawn);
     const double mean = sum / count;
-    if (drawn > batch && squares / count - mean * mean <= std::pow(allowed_error * mean, 2) * count)
+    if (drawn > batch && (std::isinf(allowed_error) ||
+                          squares / count - mean * mean <= std::pow(allowed_error * mean, 2) * count))
       return mean * ends.back();
   }
   std::vector<size_t> all(sizes.size());
@@ -68,7 +71,7 @@ double deflated_size(Bytes block, Bytes before = {}) {
 
 }  // namespace
 
-Scales::Scales(Bytes file) : file_(file) {}
+Scales::Scales(Bytes file, bool rough) : file_(file), rough_(rough) {}
 
 double Scales::deflated_window(size_t index) {
   std::unique_lock lock(mutex_);
@@ -81,6 +84,7 @@ double Scales::deflated_window(size_t index) {
 }
 
 std::pair<double, bool> Scales::whole() {
+  if (rough_) return {estimate_deflated({file_}), false};
   constexpr uint64_t largest_exact = 128 << 20;
   const bool exact = file_.size() <= largest_exact;
   const uint64_t step = exact ? deflate_block_bytes : window_bytes;
@@ -93,6 +97,11 @@ std::pair<double, bool> Scales::whole() {
 }
 
 double Scales::saved_without(const std::vector<Range>& ranges) {
+  if (rough_) {
+    std::vector<Bytes> pieces;
+    for (const Range range : ranges) pieces.push_back(file_.substr(range.begin, range.size()));
+    return static_cast<double>(estimate_deflated(pieces));
+  }
   std::vector<size_t> windows;
   std::vector<uint64_t> sizes;
   for (Range range : ranges) {
@@ -140,10 +149,10 @@ std::pair<double, double> Scales::saved_by_zstd(
         const Bytes before(file_.begin(), stored.begin());
         return deflated_size(stored, before) - deflated_size(repacked(index), before);
       },
-      zstd_error);
+      rough_ ? any_error : zstd_error);
   const auto stored = sum_by_sampling(
       sizes, [&](size_t index) { return static_cast<double>(sizes[index] - repacked(index).size()); },
-      rough_error);
+      rough_ ? any_error : rough_error);
   return {stored, in_wheel};
 }
 

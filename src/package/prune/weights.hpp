@@ -9,7 +9,8 @@ namespace matrix::prune {
 
 class Scales {
  public:
-  explicit Scales(Bytes file);
+  // `rough` takes a fixed share of the file as its sample, however its parts vary.
+  explicit Scales(Bytes file, bool rough = false);
 
   // The deflated size of the file, and whether all of it was deflated to find that.
   std::pair<double, bool> whole();
@@ -22,6 +23,7 @@ class Scales {
   double deflated_window(size_t index);
 
   Bytes file_;
+  bool rough_;
   std::mutex mutex_;
   std::map<size_t, double> windows_;
 };

@@ -5,6 +5,8 @@
 
 #include "core/formats/json.hpp"
 #include "core/system/parallel.hpp"
+#include "core/text/strings.hpp"
+#include "package/prune/ownership.hpp"
 
 namespace matrix::prune {
 
@@ -29,6 +31,12 @@ WheelPruner::WheelPruner(const fs::path& file, std::string prefix, fs::path scra
           std::make_unique<LinkedFile>(source.unpacked->bytes(), prefix_ + source.member.zip.name, licence);
     } catch (const InputError& error) {
       source.damage = error.what();
+    }
+    if (auto library = stubs::read_library(prefix_ + source.member.zip.name, source.unpacked->bytes(),
+                                           is_nvidias_licence(licence))) {
+      library->package = replace_all(fs::path(wheel_.info_folder()).parent_path().stem().string(), "-", " ");
+      source.library = libraries_.size();
+      libraries_.push_back(std::move(*library));
     }
   }
 }
@@ -73,9 +81,20 @@ const wheel::Member& WheelPruner::pack(Source& source, const LinkedFilePlan& pla
 PrunedWheel WheelPruner::prune(const Options& options) {
   Tally tally;
   std::deque<std::pair<Source*, std::optional<LinkedFilePlan>>> kept;
+  const stubs::Verdicts verdicts = stubs::judge_libraries(libraries_, options.workload, options.kept);
+  tally.add(verdicts);
+  std::map<const Source*, wheel::Member> stand_ins;
   for (Source& source : sources_) {
+    const stubs::Verdict verdict = verdicts(prefix_ + source.member.zip.name);
+    if (const auto stub =
+            source.library ? stub_for(libraries_[*source.library], verdict, options) : std::nullopt) {
+      tally.add(stub->report);
+      stand_ins[&source] = wheel::text_member(source.member.zip, stub->bytes);
+      kept.emplace_back(&source, std::nullopt);
+      continue;
+    }
     if (source.linked) {
-      LinkedFilePlan plan = source.linked->plan(options);
+      LinkedFilePlan plan = source.linked->plan(options, verdict);
       tally.add(*source.linked, plan);
       if (plan.report.treatment != Treatment::left_out) kept.emplace_back(&source, std::move(plan));
       continue;
@@ -90,7 +109,9 @@ PrunedWheel WheelPruner::prune(const Options& options) {
   PruneReport report = tally.report(options);
   std::vector<wheel::Member> members;
   for (const auto& [source, plan] : kept)
-    members.push_back(plan && plan->rewritten ? pack(*source, *plan) : source->member);
+    members.push_back(plan && plan->rewritten      ? pack(*source, *plan)
+                      : stand_ins.contains(source) ? stand_ins.at(source)
+                                                   : source->member);
   wheel::Draft draft(wheel_, std::move(members));
   if (!tally.before().binaries.empty())
     draft.set_info(std::string(binary::gpu_record_file),

@@ -21,6 +21,7 @@ class WheelPruner {
   const wheel::Wheel& wheel() const { return wheel_; }
   // The linked files with kernels that are not NVIDIA's, or else those that are.
   binary::Package own_code() const;
+  // Whether the options fit the input is for the caller to ask of the tally, since a folder may hold more.
   PrunedWheel prune(const Options& options);
 
  private:
@@ -30,6 +31,8 @@ class WheelPruner {
     std::unique_ptr<MappedFile> unpacked;
     std::unique_ptr<LinkedFile> linked;
     std::string damage;
+    // Its place in libraries_.
+    std::optional<size_t> library;
     // What it last became, which another set of options often gives again.
     std::optional<wheel::Member> pruned;
   };
@@ -41,6 +44,7 @@ class WheelPruner {
   std::string prefix_;
   fs::path scratch_;
   std::vector<Source> sources_;
+  std::vector<stubs::Library> libraries_;
 };
 
 }  // namespace matrix::prune

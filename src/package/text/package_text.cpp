@@ -228,6 +228,8 @@ std::string cut_text(const Saving& saving) {
   switch (saving.cut) {
     case Cut::architecture:
       return "drop the cubins of " + listed(gpu_labels(saving.of));
+    case Cut::gpus:
+      return "keep only the code for " + listed(gpu_labels(saving.of));
     case Cut::ptx:
       return "drop the PTX";
     case Cut::lto:
@@ -247,12 +249,28 @@ std::string cut_text(const Saving& saving) {
   return "keep one of " + listed(saving.of, 2);
 }
 
+void add_package_savings(Document& document, const std::vector<PackageSaving>& packages,
+                         const PrintOptions& options) {
+  const auto amount = [](uint64_t bytes) { return bytes == 0 ? "" : format_bytes(bytes); };
+  Table table{.headings = {"package", ">download of its binaries", ">prune takes", ">--workload may take",
+                           ">static libraries"}};
+  for (const PackageSaving& each : std::span(packages).first(std::min(packages.size(), options.most_rows)))
+    table.rows.push_back({each.package.empty() ? "(no package)" : each.package,
+                          format_bytes(each.binary_bytes), amount(each.cut_bytes), amount(each.library_bytes),
+                          amount(each.archive_bytes)});
+  if (packages.size() > table.rows.size())
+    table.rows.push_back({and_more(packages.size() - table.rows.size()), "", "", "", ""});
+  document.table(std::move(table));
+}
+
 void add_savings(Document& document, Savings savings, const PrintOptions& options) {
-  Table cuts{.headings = {">off the upload", ">unpacked", "cut", "flags of matrix prune"}};
+  Table cuts{.headings = {savings.by_package ? ">off the download" : ">off the upload", ">unpacked", "cut",
+                          "flags of matrix prune"}};
   for (const auto& saving : savings.cuts)
     cuts.rows.push_back({format_bytes(saving.upload_bytes), format_bytes(saving.bytes), cut_text(saving),
                          saving.flags.empty() ? "none" : shell_join(saving.flags)});
   document.table(std::move(cuts));
+  if (savings.by_package) add_package_savings(document, *savings.by_package, options);
   if (savings.uncut_code_bytes > 0)
     document.paragraph(fmt::format(
         "No cut takes the {} of GPU code that is NVIDIA's, or lies outside the fatbins of linked files.",

@@ -24,6 +24,9 @@ std::string as_typed(const std::filesystem::path& path) {
 Lines pruned_row(const prune::PrunedFile& file) {
   std::string remark = file.treatment == prune::Treatment::left_out ? "left out: " + file.reason : "";
   if (file.treatment == prune::Treatment::not_understood) remark = "kept: " + file.reason;
+  if (file.treatment == prune::Treatment::stubbed) remark = "stub: " + file.reason;
+  if (file.treatment == prune::Treatment::linked) remark = "link to " + file.reason;
+  if (file.treatment == prune::Treatment::spared) remark = "kept: as asked";
   if (file.treatment == prune::Treatment::proprietary) {
     remark = joined({"kept: NVIDIA's " + file.reason,
                      file.unused_code_bytes == 0 ? "" : format_bytes(file.unused_code_bytes) + " unused"},
@@ -54,6 +57,48 @@ Lines gpu_lines(const prune::PruneReport& report) {
   if (!report.serves.empty())
     lines.push_back(fmt::format("All of it runs on {}.", served_text(report.serves)));
   return lines;
+}
+
+void add_layers(Document& document, const std::vector<prune::PrunedLayer>& layers) {
+  uint64_t before = 0;
+  uint64_t after = 0;
+  Table table{.headings = {">layer", ">download", ">after", "", "made by"}};
+  for (const prune::PrunedLayer& layer : layers) {
+    before += layer.download_before;
+    after += layer.download_after;
+    const bool same = layer.digest_before == layer.digest_after;
+    const std::string hidden =
+        layer.hidden_bytes == 0
+            ? ""
+            : fmt::format("{} of hidden files {}", format_bytes(layer.hidden_bytes), same ? "kept" : "gone");
+    table.rows.push_back({std::to_string(table.rows.size() + 1), format_bytes(layer.download_before),
+                          format_bytes(layer.download_after),
+                          joined({layer.in_base ? "base"
+                                  : same        ? "same digest"
+                                                : "new",
+                                  hidden},
+                                 "; "),
+                          shortened(replace_all(layer.created_by, "\n", " "), 50)});
+  }
+  document
+      .paragraph(fmt::format("The download: {}", joined({format_bytes(before) + " → " + format_bytes(after),
+                                                         size_change(before, after)})))
+      .table(std::move(table));
+}
+
+void add_leftovers(Document& document, const std::vector<prune::Leftover>& leftovers) {
+  constexpr size_t most_packages = 15;
+  const auto amount = [](uint64_t bytes) { return bytes == 0 ? "" : format_bytes(bytes); };
+  Table table{.headings = {"package", ">GPU libraries", ">static libraries"}};
+  for (const prune::Leftover& each : std::span(leftovers).first(std::min(leftovers.size(), most_packages)))
+    table.rows.push_back({each.package.empty() ? "(no package)" : each.package, amount(each.library_bytes),
+                          amount(each.archive_bytes)});
+  if (table.rows.empty()) return;
+  document
+      .paragraph(
+          "This much more of the download could go. --workload takes the GPU libraries that your program "
+          "never calls, and --leave-out '*.a' the static ones.")
+      .table(std::move(table));
 }
 
 std::string over_budget_text(const prune::PruneReport& report) {
@@ -94,14 +139,33 @@ std::string prune_text(const prune::PruneReport& report) {
   if (report.size_budget)
     document.paragraph(fmt::format("That is within the budget of {}{}.", format_bytes(*report.size_budget),
                                    report.flags.empty() ? "" : ", with " + shell_join(report.flags)));
+  if (report.layers) add_layers(document, *report.layers);
   document.lines(gpu_lines(report));
   Lines rest;
   if (files.size() > most_rows)
     rest.push_back(and_more(files.size() - most_rows) + "; --format json lists all");
   if (unchanged > 0) rest.push_back(fmt::format("Nothing to take out of {}.", count_of(unchanged, "file")));
   document.table(std::move(table)).lines(std::move(rest));
+  if (report.leftovers) add_leftovers(document, *report.leftovers);
   add_findings(document, report.findings);
   return document.text();
+}
+
+std::string record_text(const fs::path& file, const stubs::Workload& workload) {
+  Table table{.headings = {"", ">files", ">size"}};
+  for (const auto& [use, label] :
+       {std::pair(stubs::Use::called, "called"), std::pair(stubs::Use::loaded, "loaded, and never called"),
+        std::pair(stubs::Use::unopened, "never opened")}) {
+    uint64_t bytes = 0;
+    for (const stubs::TracedFile& each : workload.files) bytes += each.use == use ? each.bytes : 0;
+    table.rows.push_back({label,
+                          std::to_string(std::ranges::count(workload.files, use, &stubs::TracedFile::use)),
+                          format_bytes(bytes)});
+  }
+  return Document()
+      .paragraph(fmt::format("Wrote {}, the record of {}.", file.string(), workload.description()))
+      .table(std::move(table))
+      .text();
 }
 
 std::string split_text(const SplitReport& report, bool markdown) {

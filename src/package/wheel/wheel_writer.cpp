@@ -40,7 +40,11 @@ void keep_ratio_plausible(std::vector<Member>& members, const fs::path& scratch)
 }  // namespace
 
 std::string record_digest(std::string_view content) {
-  std::string text = base64(boost::algorithm::unhex(sha256(content)));
+  return as_record_digest(sha256(content));
+}
+
+std::string as_record_digest(const std::string& hash) {
+  std::string text = base64(boost::algorithm::unhex(hash));
   text.resize(text.find('='));
   return "sha256=" + replace_all(replace_all(text, "+", "-"), "/", "_");
 }

@@ -17,6 +17,8 @@ struct Member {
 };
 
 std::string record_digest(std::string_view content);
+// From a SHA-256 in hexadecimal.
+std::string as_record_digest(const std::string& hash);
 std::string record_line(const std::string& name, const std::string& digest, std::optional<uint64_t> bytes);
 
 // These give new content to a member that is otherwise like `model`. Large content is packed in `scratch`.

@@ -1,6 +1,6 @@
-# Two libraries that run inside users' programs, so they depend on nothing but glibc. They ship as assets.
+# Libraries that run inside users' programs, so they depend on nothing but glibc. They ship as assets.
 add_custom_target(tracer)
-foreach(name IN ITEMS cuda_tracer loader_audit)
+foreach(name IN ITEMS call_audit cuda_tracer loader_audit)
   add_library(${name} MODULE ${name}.cpp)
   set_target_properties(${name} PROPERTIES PREFIX "" SKIP_BUILD_RPATH ON CXX_VISIBILITY_PRESET hidden
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/share/matrix/tracer)

@@ -2,17 +2,13 @@
 
 #include <set>
 
-#include "core/formats/json.hpp"
+#include "core/binary/packages/image_manifest.hpp"
+#include "core/binary/packages/nvidia_base.hpp"
 #include "core/system/files.hpp"
 #include "core/text/strings.hpp"
 
 namespace matrix::binary {
 namespace {
-
-struct ImageManifest {
-  std::string config;
-  std::vector<std::string> layers;
-};
 
 // `docker save` writes a layer that occurs twice as a link.
 const FileContent* blob_at(const FileTree& tree, const std::string& path) {
@@ -50,25 +46,10 @@ void collect_manifests(const FileTree& tree, const Json& index, std::set<std::st
     const Json document = json_at(tree, blob_path(entry));
     if (document.contains("manifests")) collect_manifests(tree, document, seen, found);
     if (!document.contains("layers") || is_artifact(document)) continue;
-    ImageManifest& manifest = found.emplace_back(ImageManifest{.config = blob_path(document.at("config"))});
+    ImageManifest& manifest = found.emplace_back(
+        ImageManifest{.config = blob_path(document.at("config")), .path = blob_path(entry)});
     for (const Json& layer : document.at("layers")) manifest.layers.push_back(blob_path(layer));
   }
-}
-
-std::optional<ImageManifest> manifest_of(const FileTree& tree) {
-  std::vector<ImageManifest> found;
-  const Json saved = json_at(tree, "manifest.json");
-  if (saved.is_array() && !saved.empty() && saved[0].contains("Layers")) {
-    for (const Json& image : saved)
-      found.push_back({image.value("Config", ""), image.at("Layers").get<std::vector<std::string>>()});
-  } else if (tree.contains("oci-layout")) {
-    std::set<std::string> seen;
-    collect_manifests(tree, json_at(tree, "index.json"), seen, found);
-  } else {
-    return std::nullopt;
-  }
-  if (found.size() != 1) throw InputError("it holds {} images; save one, for one platform", found.size());
-  return found[0];
 }
 
 Image image_in(const FileTree& tree) {
@@ -96,30 +77,29 @@ Image image_in(const FileTree& tree) {
   }
 }
 
-void erase_below(FileTree& tree, const std::string& folder) {
-  if (folder.empty()) return tree.clear();
-  // '0' follows '/'.
-  tree.erase(tree.lower_bound(folder + "/"), tree.lower_bound(folder + "0"));
-}
-
-// A whiteout hides only what lower layers hold, wherever it stands in its own.
-void overlay(FileTree& files, const FileTree& layer) {
-  constexpr std::string_view whiteout = ".wh.";
-  for (const auto& [name, node] : layer) {
-    fs::path path = name;
-    const std::string file = path.filename();
-    if (file.starts_with(whiteout))
-      path.replace_filename(file == ".wh..wh..opq" ? "" : file.substr(whiteout.size()));
-    erase_below(files, tree_path(path));
-    // A folder replaces a file or a link of its name.
-    for (; path.has_relative_path(); path = path.parent_path()) files.erase(path);
-  }
-  for (const auto& [name, node] : layer) {
-    if (!fs::path(name).filename().string().starts_with(whiteout)) files[name] = node;
-  }
-}
-
 }  // namespace
+
+std::vector<ImageManifest> manifests_in(const FileTree& tree, const Json& index) {
+  std::set<std::string> seen;
+  std::vector<ImageManifest> found;
+  collect_manifests(tree, index, seen, found);
+  return found;
+}
+
+std::optional<ImageManifest> manifest_of(const FileTree& tree) {
+  std::vector<ImageManifest> found;
+  const Json saved = json_at(tree, "manifest.json");
+  if (saved.is_array() && !saved.empty() && saved[0].contains("Layers")) {
+    for (const Json& image : saved)
+      found.push_back({image.value("Config", ""), image.at("Layers").get<std::vector<std::string>>()});
+  } else if (tree.contains("oci-layout")) {
+    found = manifests_in(tree, json_at(tree, "index.json"));
+  } else {
+    return std::nullopt;
+  }
+  if (found.size() != 1) throw InputError("it holds {} images; save one, for one platform", found.size());
+  return found[0];
+}
 
 bool is_image_blob(const std::string& path) {
   constexpr size_t digest_length = 64;
@@ -138,6 +118,7 @@ Image apply_layers(FileTree& tree) {
   std::vector<ImageLayer>& layers = image.layers;
   if (layers.empty()) return {};
   FileTree files;
+  std::vector<std::vector<std::string_view>> names;
   for (const ImageLayer& layer : layers) {
     const FileContent* const blob = blob_at(tree, layer.name);
     if (blob == nullptr || !blob->inner) {
@@ -147,13 +128,18 @@ Image apply_layers(FileTree& tree) {
                                               : blob->unread);
     }
     overlay(files, *blob->inner);
+    names.emplace_back();
+    for (const auto& [name, node] : *blob->inner) names.back().push_back(name);
   }
+  const size_t base = nvidia_base_layers(json_at(tree, manifest_of(tree).value().config), names);
   std::set<const FileContent*> visible;
   for (const auto& [name, node] : files) visible.insert(node.content.get());
   std::set<const FileContent*> counted = {nullptr};
   for (ImageLayer& layer : layers) {
     for (const auto& [name, node] : *blob_at(tree, layer.name)->inner) {
       if (!counted.insert(node.content.get()).second) continue;
+      node.content->layer = &layer - layers.data();
+      node.content->in_nvidia_base = node.content->layer < base;
       layer.bytes += node.content->bytes;
       if (!visible.contains(node.content.get())) layer.hidden_bytes += node.content->bytes;
     }

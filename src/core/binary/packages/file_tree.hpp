@@ -39,6 +39,9 @@ struct FileContent {
   std::string unread;
   // Of a small file that describes a package or an image, or that loads libraries.
   std::string text;
+  // In an image: the layer that holds it, and whether that is of a base image of NVIDIA's.
+  size_t layer = 0;
+  bool in_nvidia_base = false;
   // Of a package or a layer.
   std::optional<FileTree> inner;
 };

@@ -26,12 +26,6 @@ void read_metadata(const std::string& text, const std::string& owner, InstalledP
   installed.licences[owner] = licence_in(text);
 }
 
-// A line is CSV: path, hash, size. Only the path can need quotes.
-std::string recorded_path(const std::string& line) {
-  if (!line.starts_with('"')) return line.substr(0, line.find(','));
-  return replace_all(line.substr(1, line.rfind('"') - 1), "\"\"", "\"");
-}
-
 }  // namespace
 
 std::vector<std::string> metadata_field(std::string_view metadata, std::string_view name) {
@@ -47,6 +41,12 @@ std::vector<std::string> metadata_field(std::string_view metadata, std::string_v
 std::string licence_in(std::string_view metadata) {
   return joined(
       {joined(metadata_field(metadata, "License-Expression")), joined(metadata_field(metadata, "License"))});
+}
+
+// A line is CSV: path, hash, size. Only the path can need quotes.
+std::string recorded_path(const std::string& line) {
+  if (!line.starts_with('"')) return line.substr(0, line.find(','));
+  return replace_all(line.substr(1, line.rfind('"') - 1), "\"\"", "\"");
 }
 
 bool is_install_record(const std::string& path) {

@@ -37,6 +37,8 @@ std::vector<std::string> metadata_field(std::string_view metadata, std::string_v
 // Its short statements of its licence, joined.
 std::string licence_in(std::string_view metadata);
 bool is_install_record(const std::string& path);
+// Of a line of a RECORD.
+std::string recorded_path(const std::string& line);
 
 // `prefix` goes before each file's name, and `place` before the path that it is installed at.
 void add_install_records(const FileTree& tree, const std::string& prefix, const std::string& place,

@@ -34,6 +34,7 @@ void add_file(FileContent& content, const std::string& prefix, const std::string
     }
   }
   PackageFile file{name, content.bytes, content.stored_bytes, content.hash};
+  std::tie(file.layer, file.in_nvidia_base) = std::pair(content.layer, content.in_nvidia_base);
   if (path.ends_with(".py")) file.loading_script = std::move(content.text);
   if (name == loader_cache_file) package.loader_cache = std::move(content.text);
   if (content.binary) {

@@ -24,6 +24,9 @@ struct PackageFile {
   bool in_inner_package = false;
   // The text of a Python file that loads libraries by their paths.
   std::string loading_script;
+  // As in FileContent.
+  size_t layer = 0;
+  bool in_nvidia_base = false;
 };
 
 struct Package {
