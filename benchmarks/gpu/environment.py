@@ -101,6 +101,8 @@ def main() -> None:
     report = json.loads(done.stdout)
     for check in report["proof"]["checks"]:
         print(f"proof, {check['problem']['kind']}, {check['outcome']}: {check['problem']['summary'][:300]}", flush=True)
+    if "out" not in report:
+        sys.exit("the proof failed; see report.json")
     stubs = {file["name"] for file in report["files"] if file["treatment"] == "stubbed"}
     names = {str(file.relative_to(ORIGINAL)) for file in (ORIGINAL / SITE).glob("nvidia/**/*.so*")} - stubs
     changed = [name for name in names if (ORIGINAL / name).read_bytes() != (folder / "resnet" / name).read_bytes()]

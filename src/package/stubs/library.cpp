@@ -41,7 +41,7 @@ bool Library::can_be_stub() const {
 }
 
 bool Library::is_for_gpus() const {
-  return nvidias || has_fatbins(elf);
+  return has_fatbins(elf) || (nvidias && !package::is_python_module(name));
 }
 
 std::optional<Library> read_library(const std::string& name, binary::Bytes bytes, bool licensed) {

@@ -24,7 +24,7 @@ struct Library {
   std::string file_name() const { return name.substr(name.rfind('/') + 1); }
   // Whether it is a shared library that is neither the system's, nor the driver's, nor a stub already.
   bool can_be_stub() const;
-  // Whether it is NVIDIA's, or holds fatbins.
+  // Whether it holds fatbins, or is NVIDIA's and no mere binding for Python.
   bool is_for_gpus() const;
 };
 

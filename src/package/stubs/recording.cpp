@@ -1,6 +1,6 @@
-// A library can work without being called: its constructors may register it with a framework, as PyTorch's
-// extensions do. To do so it must import something of that framework. So a library counts as only loaded if
-// it is NVIDIA's, or imports from nothing but the system and NVIDIA's libraries.
+// A library can work without being called: its constructors may register it with another, as PyTorch's
+// extensions and cuDNN's engines do. To do so it must import something of that other one. So a library counts
+// as only loaded if it imports nothing but the system's symbols and the C functions of CUDA's libraries.
 #include "package/stubs/recording.hpp"
 
 #include <unordered_set>
@@ -17,22 +17,32 @@ bool is_no_framework(std::string_view name) {
   return package::is_system_library(std::string(name)) || package::is_nvidia_library(std::string(name));
 }
 
+// A program has its own copy of each that it uses.
 bool is_libc_variable(std::string_view name) {
   return name == "stdin" || name == "stdout" || name == "stderr" || name.ends_with("environ") ||
-         name.starts_with("__");
+         name.starts_with("__progname") || name.starts_with("program_invocation") ||
+         name == "__libc_single_threaded";
 }
 
-bool imports_from_framework(const Library& library, const std::vector<const Library*>& opened) {
+bool is_cuda_function(const binary::ElfSymbol& symbol) {
+  const std::string_view name = symbol.name.substr(symbol.name.starts_with("__") ? 2 : 0);
+  return symbol.type == STT_FUNC && (name.starts_with("cu") || name.starts_with("nv") ||
+                                     name.starts_with("npp") || name.starts_with("nccl"));
+}
+
+bool may_register_itself(const Library& library, const std::vector<const Library*>& opened) {
   std::unordered_set<std::string_view> imports;
   for (const binary::ElfSymbol& symbol : library.elf.dynamic_symbols()) {
     if (!symbol.defined() && !tracer::is_of_cpp_runtime(symbol.name)) imports.insert(symbol.name);
   }
   for (const Library* other : opened) {
     const std::vector<std::string_view> soname = other->elf.dynamic_strings(DT_SONAME);
-    if (other->nvidias || is_no_framework(soname.empty() ? other->file_name() : soname.front())) continue;
+    const std::string name = soname.empty() ? other->file_name() : std::string(soname.front());
+    if (package::is_system_library(name) || name.starts_with("libcupti")) continue;
     for (const binary::ElfSymbol& symbol : other->elf.dynamic_symbols()) {
-      // A program's copy of the C library's `stderr` or `environ` is no part of a framework.
-      if (symbol.defined() && imports.contains(symbol.name) && !is_libc_variable(symbol.name)) return true;
+      if (symbol.defined() && imports.contains(symbol.name) && !is_libc_variable(symbol.name) &&
+          !(other->nvidias && is_cuda_function(symbol)))
+        return true;
     }
   }
   return false;
@@ -66,7 +76,7 @@ std::set<uint64_t> Recording::watched_sizes() const {
 Workload Recording::workload(TracedCommand command, const std::map<std::string, Use>& seen,
                              const std::vector<Library>& others) const {
   std::vector<const Library*> opened;
-  // The input's own users of a library's data are looked for when it is pruned, and may be stubs by then.
+  // The input's own users of a library's data are looked for when it is pruned, since they may be stubs then.
   std::vector<const Library*> outside;
   for (const Library& library : others) outside.push_back(opened.emplace_back(&library));
   for (const Library& library : libraries_) {
@@ -84,8 +94,8 @@ Workload Recording::workload(TracedCommand command, const std::map<std::string, 
     const Library& library = libraries_[index];
     if (hashes[index].empty()) continue;
     Use use = seen.contains(library.name) ? seen.at(library.name) : Use::unopened;
-    if (use == Use::loaded && ((!library.nvidias && imports_from_framework(library, opened)) ||
-                               !user_of_data(library, outside).empty())) {
+    if (use == Use::loaded &&
+        (may_register_itself(library, opened) || !user_of_data(library, outside).empty())) {
       spdlog::debug("{} was not called, but may be used in another way", library.name);
       use = Use::called;
     }

@@ -216,12 +216,15 @@ extern "C" {
   return LA_FLG_BINDFROM | LA_FLG_BINDTO;
 }
 
-// What dlsym() gives without a thunk, such as a plug-in's table of functions, counts as used.
+// What dlsym() gives without a thunk, such as a plug-in's table of functions, counts as used. So does a
+// library that looks up another's symbols, since it may be registering itself there.
 [[gnu::visibility("default")]] uintptr_t la_symbind64(Elf64_Sym* symbol, unsigned /*index*/, uintptr_t* user,
                                                       uintptr_t* owner, unsigned* flags,
                                                       const char* /*name*/) {
-  if ((*flags & LA_SYMB_DLSYM) != 0 && *user != *owner && in_arena(*owner) && !in_arena(symbol->st_value))
-    *at_address<const Gate>(*owner)->flag = 1;
+  if ((*flags & LA_SYMB_DLSYM) != 0 && *user != *owner && in_arena(*owner)) {
+    if (!in_arena(symbol->st_value)) *at_address<const Gate>(*owner)->flag = 1;
+    if (in_arena(*user)) *at_address<const Gate>(*user)->flag = 1;
+  }
   *flags |= LA_SYMB_NOPLTENTER | LA_SYMB_NOPLTEXIT;
   return symbol->st_value;
 }

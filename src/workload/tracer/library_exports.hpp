@@ -32,10 +32,10 @@ inline bool is_of_cpp_runtime(std::string_view name) {
   if (!name.starts_with("_Z"))
     return starts_with_any(
         {"__cxa_", "__gxx_", "__gcc_", "_Unwind_", "__dynamic_cast", "__once_", "__atomic_"});
-  name.remove_prefix(2);
+  name.remove_prefix(name.starts_with("_ZGTt") ? 5 : 2);
   if (starts_with_any({"nw", "na", "dl", "da"})) return true;
   if (starts_with_any({"Th", "Tv"})) name.remove_prefix(std::min(name.find('N'), name.size()));
-  if (name.starts_with("GTt")) name.remove_prefix(3);
+
   const bool of_type = starts_with_any({"TV", "TI", "TS", "TT", "TC", "GV"});
   if (of_type) name.remove_prefix(2);
   name.remove_prefix(std::min(name.find_first_not_of("ZNKVRPO"), name.size()));
