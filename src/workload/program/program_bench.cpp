@@ -73,10 +73,16 @@ ProgramRun run_program(Command command, const Replacements& replacements) {
 
 std::vector<ProgramBench> bench_program(const Command& command, const std::vector<Replacements>& sides,
                                         const Gpu& gpu, const BenchOptions& options) {
+  return bench_programs(std::vector(sides.size(), command), sides, gpu, options);
+}
+
+std::vector<ProgramBench> bench_programs(const std::vector<Command>& commands,
+                                         const std::vector<Replacements>& sides, const Gpu& gpu,
+                                         const BenchOptions& options) {
   std::vector<ProgramBench> benches(sides.size());
   std::vector<std::unique_ptr<CellTimer>> timers;
   for (size_t side = 0; side < sides.size(); ++side)
-    timers.push_back(std::make_unique<ProgramTimer>(command, sides[side], benches[side].runs));
+    timers.push_back(std::make_unique<ProgramTimer>(commands[side], sides[side], benches[side].runs));
   std::vector<CellBench> timed = take_turns(timers, /*parts=*/1, /*startup_rounds=*/0, options);
   for (size_t side = 0; side < sides.size(); ++side) {
     benches[side].run = std::move(timed[side].run);

@@ -29,5 +29,9 @@ struct ProgramBench {
 // One entry for each set of replacements, in order.
 std::vector<ProgramBench> bench_program(const Command& command, const std::vector<Replacements>& sides,
                                         const Gpu& gpu, const BenchOptions& options);
+// The same where each side has a command of its own.
+std::vector<ProgramBench> bench_programs(const std::vector<Command>& commands,
+                                         const std::vector<Replacements>& sides, const Gpu& gpu,
+                                         const BenchOptions& options);
 
 }  // namespace matrix::workload
