@@ -5,7 +5,8 @@
 #include "cli/output_flags.hpp"
 #include "cli/package_argument.hpp"
 #include "core/formats/json.hpp"
-#include "package/proof/trial.hpp"
+#include "matrix/provision/engine.hpp"
+#include "package/proof/container_trial.hpp"
 #include "package/prune/budget.hpp"
 #include "package/text/prune_text.hpp"
 
@@ -20,6 +21,7 @@ struct PruneFlags {
   std::vector<fs::path> records;
   prune::Options options;
   std::vector<std::string> command;
+  std::vector<std::string> run_options;
   // 0 leaves it to how well the runs agree.
   unsigned processes = 0;
   double max_slowdown = 0.05;
@@ -75,7 +77,20 @@ void add_dropped(const std::string& typed, prune::Options& options) {
   }
 }
 
-package::Proof prove(const package::ProgramTrial& trial, const fs::path& pruned, const PruneFlags& flags) {
+std::unique_ptr<package::Trial> start_trial(const prune::Pruning& pruning, const PruneFlags& flags) {
+  if (pruning.image() == nullptr) {
+    if (!flags.run_options.empty())
+      throw InputError("--run-option is for images, and {} is none", flags.input.string());
+    return std::make_unique<package::ProgramTrial>(flags.input, flags.command, flags.traces());
+  }
+  const provision::Engine engine = provision::find_engine();
+  return std::make_unique<package::ContainerTrial>(
+      *pruning.image(), flags.command,
+      package::ContainerSetup{engine.program, engine.podman, flags.run_options}, pruning.scratch(),
+      flags.traces());
+}
+
+package::Proof prove(const package::Trial& trial, const fs::path& pruned, const PruneFlags& flags) {
   workload::BenchOptions turns;
   if (flags.processes > 0) turns = {.processes = static_cast<int>(flags.processes), .extra_processes = 0};
   return trial.prove(pruned, turns, flags.max_slowdown);
@@ -86,7 +101,8 @@ ExitStatus status_of(const package::Proof& proof) {
 }
 
 ExitStatus verify(const PruneFlags& flags) {
-  const package::Proof proof = prove({flags.input, flags.command}, flags.verify, flags);
+  const prune::Pruning original(flags.input, {});
+  const package::Proof proof = prove(*start_trial(original, flags), flags.verify, flags);
   print(flags.json ? json_text({{"proof", as_json(proof)}}) : package::program_proof_text(proof));
   return status_of(proof);
 }
@@ -111,9 +127,8 @@ void require_traced_gpus(const stubs::Workload& workload, const std::vector<Arch
 ExitStatus prune_and_prove(PruneFlags flags) {
   stubs::Workload workload = recorded_workload(flags);
   prune::Pruning pruning(flags.input, flags.dry_run ? fs::path() : flags.out);
-  std::optional<package::ProgramTrial> trial;
-  if (!flags.command.empty()) trial.emplace(flags.input, flags.command, flags.traces());
-  if (flags.traces()) workload.add(trial.value().workload());
+  const auto trial = flags.command.empty() ? nullptr : start_trial(pruning, flags);
+  if (trial && flags.traces()) workload.add(trial->workload());
   if (!flags.record.empty()) stubs::write_workload(flags.record, workload);
   if (flags.out.empty() && !flags.dry_run) {
     print(flags.json ? json_text({{"record", flags.record.string()}})
@@ -195,6 +210,9 @@ Action declare_prune(Subcommand& command) {
   declare_slowdown(command, "the command's GPU work", flags->max_slowdown);
   command.value({"--processes", "N", "Run the command this often with each copy (default: 3 to 9)"},
                 Subcommand::positive_number(flags->processes));
+  command.value({"--run-option", "OPTION",
+                 "For an image: give this to `docker run`, as in --run-option=--shm-size=1g", false, true},
+                Subcommand::appended_to(flags->run_options));
   command.value({"command", "-- COMMAND",
                  "Your own program, to run with the original and with the pruned copy", false, true},
                 Subcommand::appended_to(flags->command));
@@ -202,6 +220,8 @@ Action declare_prune(Subcommand& command) {
   command.examples({"matrix prune app.whl --size-budget pypi --out pruned/",
                     "matrix prune app.whl --gpu A100,H100+PTX --compress zstd --out pruned/",
                     "matrix prune libapp.so --gpu H100 --out pruned/ -- python train.py",
+                    "matrix prune .venv --gpu H100 --record workload.json -- .venv/bin/python train.py",
+                    "matrix prune image.tar --gpu H100 --from-record workload.json --out small.tar",
                     "matrix prune libapp.so --verify pruned/libapp.so -- python evaluate.py"});
   return [flags, after_dashes = command.words_after_dashes()] {
     if (flags->command.size() > after_dashes)

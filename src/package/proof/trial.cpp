@@ -148,7 +148,7 @@ void ProgramTrial::discover() {
   spdlog::info("Tracing {}", without_credentials(shell_join(command_.arguments)));
   Command command = command_;
   std::optional<workload::CallWatch> watch;
-  if (recording_) watch.emplace(command, recording_->watched_sizes());
+  if (recording_) watch.emplace(command, recording_->watched_sizes()).empty_caches(command);
   first_ = workload::run_program(command, {});
   if (watch) never_called_ = watch->never_called();
   for (const fs::path& opened : first_.trace.opened) {

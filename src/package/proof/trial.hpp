@@ -5,6 +5,7 @@
 
 #include "core/system/mapped_file.hpp"
 #include "package/proof/proof.hpp"
+#include "package/prune/work_folder.hpp"
 #include "package/stubs/recording.hpp"
 
 namespace matrix::package {
@@ -13,23 +14,33 @@ namespace matrix::package {
 stubs::TracedCommand traced_command(const std::vector<std::string>& command, const Gpu& gpu,
                                     const workload::Trace& trace);
 
-class ProgramTrial {
+class Trial {
+ public:
+  virtual ~Trial() = default;
+
+  // What the first run used, if the trial was made to record that. Throws EnvironmentError if it was not
+  // traced.
+  virtual stubs::Workload workload() const = 0;
+  virtual Proof prove(const fs::path& pruned, const workload::BenchOptions& options,
+                      double max_slowdown) const = 0;
+};
+
+class ProgramTrial final : public Trial {
  public:
   // Runs the command once, to learn which of the input's files it loads, and from where: an installed wheel's
   // count, as does any other copy. Throws InputError if it fails, or loads none.
   // With `records`, that run also tells which libraries it calls.
   ProgramTrial(const fs::path& input, const std::vector<std::string>& command, bool records = false);
 
-  // What that run used. Throws EnvironmentError if it could not be traced.
-  stubs::Workload workload() const;
-
-  Proof prove(const fs::path& pruned, const workload::BenchOptions& options, double max_slowdown) const;
+  stubs::Workload workload() const override;
+  Proof prove(const fs::path& pruned, const workload::BenchOptions& options,
+              double max_slowdown) const override;
 
  private:
   void discover();
   void read_libraries();
 
-  TemporaryFolder work_;
+  prune::WorkFolder work_{fs::temp_directory_path()};
   fs::path input_;
   Command command_;
   Gpu gpu_;

@@ -6,21 +6,35 @@
 
 namespace matrix::workload {
 
+namespace {
+
+std::string setting_for(const Command& command, const std::string& variable) {
+  const auto own = command.environment.find(variable);
+  return own != command.environment.end() ? own->second : environment_variable(variable).value_or("");
+}
+
+}  // namespace
+
 CallWatch::CallWatch(Command& command, const std::set<uint64_t>& sizes) {
-  const auto setting = [&](const std::string& variable) {
-    const auto own = command.environment.find(variable);
-    return own != command.environment.end() ? own->second : environment_variable(variable).value_or("");
-  };
   const std::vector<uint64_t> list(sizes.begin(), sizes.end());
   write_file(folder_ / "calls" / tracer::watched_sizes_file,
              {reinterpret_cast<const char*>(list.data()), list.size() * sizeof(uint64_t)});
   command.environment[tracer::watch_variable] = folder_ / "calls";
   const fs::path auditor = folder_ / "call_audit.so";
   fs::copy_file(asset("tracer") / auditor.filename(), auditor);
-  command.environment["LD_AUDIT"] = joined({setting("LD_AUDIT"), auditor}, ":");
+  command.environment["LD_AUDIT"] = joined({setting_for(command, "LD_AUDIT"), auditor}, ":");
+}
+
+void CallWatch::open_to_all() const {
+  for (const fs::path& file : list_files_below(folder())) fs::permissions(file, static_cast<fs::perms>(0755));
+  fs::permissions(folder(), static_cast<fs::perms>(0755));
+  fs::permissions(folder_ / "calls", fs::perms::all);
+}
+
+void CallWatch::empty_caches(Command& command) const {
   for (const char* variable : {"CUPY_CACHE_DIR", "NUMBA_CACHE_DIR", "PYTORCH_KERNEL_CACHE_PATH",
                                "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "WARP_CACHE_PATH"}) {
-    if (!setting(variable).empty()) continue;
+    if (!setting_for(command, variable).empty()) continue;
     fs::create_directory(folder_ / variable);
     command.environment[variable] = folder_ / variable;
   }

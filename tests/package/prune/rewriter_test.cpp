@@ -24,6 +24,7 @@ constexpr const char* dumper = R"(
 #include <execinfo.h>
 #include <stdio.h>
 #include <string.h>
+#include "core/system/hash.hpp"
 extern char* const fatbins[];
 static __thread int seven = 7;
 static char zeros[9000];
@@ -378,9 +379,15 @@ TEST_F(Rewriter, AWorkloadKeepsItsCubinsAndAllOfOtherTargets) {
   const fs::path input = link({{fatbin_of(sass({80}, {"used"}) + sass({90}, {"used"}, Compression::zstd))},
                                {fatbin_of(sass({80}, {"idle"}) + sass({90}, {"idle"}) + ptx({90}, {"idle"}))},
                                {fatbin_of(ptx({90}, {"compiled"}))}});
-  const Options options{.gpus = {{80}, {90}},
-                        .workload = prune::Workload{
-                            "a record", {90}, {tracer::cubin_hash(cubin_of({"used"}).bytes())}, {"input"}}};
+  const Options options{
+      .gpus = {{80}, {90}},
+      .workload =
+          stubs::Workload{
+              .commands = {{"run",
+                            "sm_90",
+                            {fmt::format("{:x}", tracer::cubin_hash(cubin_of({"used"}).bytes()))}}},
+              .files = {{"input", fs::file_size(input), sha256_of_file(input)}}},
+      .only_loaded_cubins = true};
   prune::prune(input, work_ / "out", options);
   EXPECT_THAT(kernels_in_memory(work_ / "out"),
               ElementsAre("sm_80 used", "sm_90 used", "sm_80 idle", "sm_90 ptx compiled"));
