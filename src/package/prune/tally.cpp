@@ -143,7 +143,7 @@ std::optional<Stub> stub_for(const stubs::Library& library, const stubs::Verdict
     return std::nullopt;
   const std::string reason = verdict.stub == stubs::Trigger::call ? "never called" : "never opened";
   std::string bytes = naming_errors(library.name, [&] {
-    return stubs::write_stub(library.elf, library.file_name(), *verdict.stub,
+    return stubs::write_stub(library, *verdict.stub,
                              "stubs for what was not used by " + options.workload->description());
   });
   if (bytes.size() >= library.elf.bytes().size()) return std::nullopt;

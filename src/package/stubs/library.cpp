@@ -2,6 +2,8 @@
 
 #include <unordered_map>
 
+#include <re2/re2.h>
+
 #include "core/binary/inventory.hpp"
 #include "core/system/hash.hpp"
 #include "core/system/parallel.hpp"
@@ -31,6 +33,13 @@ std::set<std::string> kernel_names(const Library& library) {
 }
 
 }  // namespace
+
+// pip's is "torch 2.11.0", conda's "libcufft-12.0.0-h5888daf_0", and dpkg's "libcufft-13-0".
+std::string Library::package_name() const {
+  static const RE2 of_conda(R"((.+)-\d[^-]*-[^-]*[a-z_][^-]*)");
+  std::string plain;
+  return RE2::FullMatch(package, of_conda, &plain) ? plain : package.substr(0, package.find(' '));
+}
 
 bool Library::can_be_stub() const {
   for (size_t index = 0; index < elf.header().e_phnum; ++index) {

@@ -22,6 +22,8 @@ struct Library {
   std::vector<std::string> other_names;
 
   std::string file_name() const { return name.substr(name.rfind('/') + 1); }
+  // Without the version.
+  std::string package_name() const;
   // Whether it is a shared library that is neither the system's, nor the driver's, nor a stub already.
   bool can_be_stub() const;
   // Whether it holds fatbins, or is NVIDIA's and no mere binding for Python.

@@ -106,6 +106,11 @@ Workload Recording::workload(TracedCommand command, const std::map<std::string, 
       workload.files.push_back({library.name, library.elf.bytes().size(), hashes[index], use});
     }
   }
+  // The loader does without an auditor that it cannot load, and everything would then seem unused.
+  if (std::ranges::count(workload.files, Use::called, &TracedFile::use) == 0)
+    throw EnvironmentError(
+        "--workload: the command ran on the GPU, but was not seen to call any of the input's libraries for "
+        "GPUs");
   return workload;
 }
 

@@ -15,7 +15,7 @@ class Recording {
   // For workload::CallWatch.
   std::set<uint64_t> watched_sizes() const;
   // `seen` has the libraries that the run opened, by name. `others` are the files outside the input that it
-  // opened.
+  // opened. Throws EnvironmentError if it called none of the libraries.
   Workload workload(TracedCommand command, const std::map<std::string, Use>& seen,
                     const std::vector<Library>& others) const;
 

@@ -254,8 +254,8 @@ bool is_stub(const binary::ElfFile& elf) {
   return std::ranges::count(elf.sections(), stub_section, &binary::ElfSection::name) > 0;
 }
 
-std::string write_stub(const binary::ElfFile& original, const std::string& file_name, Trigger trigger,
-                       const std::string& record) {
+std::string write_stub(const Library& original, Trigger trigger, const std::string& record) {
+  const std::string file_name = original.file_name();
   const std::string before = trigger == Trigger::load
                                  ? fmt::format(
                                        "matrix: the program loads {}, which was left out of this copy "
@@ -265,11 +265,13 @@ std::string write_stub(const binary::ElfFile& original, const std::string& file_
                                        "matrix: {} was left out of this copy because its workload never "
                                        "called it, but the program needs ",
                                        file_name);
+  const std::string package = original.package_name();
   const std::string after = fmt::format(
-      ".\nTo get it back, run `matrix prune` on the original again with --keep {}, or add this program to "
+      ".\nTo get it back, run `matrix prune` on the original again with --keep {}, {}or add this program to "
       "the workload.\n",
-      shell_quote(file_name));
-  return StubBuilder(original, trigger).build(before, after, record);
+      shell_quote(file_name),
+      package.empty() ? "" : fmt::format("or --keep {} for its whole package, ", shell_quote(package)));
+  return StubBuilder(original.elf, trigger).build(before, after, record);
 }
 
 }  // namespace matrix::stubs

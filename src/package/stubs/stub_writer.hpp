@@ -2,7 +2,7 @@
 // only its name, what it needs, and the names and versions of its symbols.
 #pragma once
 
-#include "core/binary/host/elf.hpp"
+#include "package/stubs/library.hpp"
 
 namespace matrix::stubs {
 
@@ -12,7 +12,6 @@ bool is_stub(const binary::ElfFile& elf);
 
 // The stub prints why the program ends, and ends it. `record` goes into binary::workload_section. Throws
 // InputError if the original has no table of symbols, or is for neither x86-64 nor aarch64.
-std::string write_stub(const binary::ElfFile& original, const std::string& file_name, Trigger trigger,
-                       const std::string& record);
+std::string write_stub(const Library& original, Trigger trigger, const std::string& record);
 
 }  // namespace matrix::stubs

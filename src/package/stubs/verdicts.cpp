@@ -9,17 +9,17 @@
 namespace matrix::stubs {
 namespace {
 
-// "nvidia_cufft 12.0" fits nvidia-cufft.
+// "nvidia_cufft" fits nvidia-cufft.
 bool fits_package(const std::string& wildcard, const std::string& package) {
   const auto plain = [](const std::string& name) { return replace_all(plain_word(name), ".", "-"); };
-  return !package.empty() && matches_glob(plain(wildcard), plain(package.substr(0, package.find(' '))));
+  return !package.empty() && matches_glob(plain(wildcard), plain(package));
 }
 
 // The file may be libcufft.so.12.0.1, where users know its SONAME.
 bool fits_library(const std::string& wildcard, const Library& library) {
   const auto fits = [&](const std::string& name) { return fits_file({wildcard}, name); };
   return fits(library.name) || std::ranges::any_of(library.other_names, fits) ||
-         fits_package(wildcard, library.package) || wildcard == library_stem(library.file_name()) ||
+         fits_package(wildcard, library.package_name()) || wildcard == library_stem(library.file_name()) ||
          std::ranges::count(library.elf.dynamic_strings(DT_SONAME), wildcard) > 0;
 }
 
@@ -37,6 +37,17 @@ void keep_needs_of(std::deque<const Library*> wanted, const std::vector<Library>
       if (!verdict.stub || !stems.contains(library_stem(library.file_name()))) continue;
       verdict = {.reason = user.file_name() + " needs it"};
       wanted.push_back(&library);
+    }
+  }
+}
+
+// PyTorch asks NVRTC for its version, so NVRTC stays. Without its small other half it could compile nothing.
+void keep_builtins_of_compiler(const std::vector<Library>& libraries, Verdicts& verdicts) {
+  for (const Library& compiler : libraries) {
+    if (!verdicts(compiler.name).called || plain_stem(compiler.name) != "libnvrtc") continue;
+    for (const Library& library : libraries) {
+      if (verdicts(library.name).stub && plain_stem(library.name) == "libnvrtc-builtins")
+        verdicts.of[library.name] = {.reason = compiler.file_name() + " needs it"};
     }
   }
 }
@@ -99,6 +110,7 @@ Verdicts judge_libraries(const std::vector<Library>& libraries, const std::optio
     }
   }
   keep_needs_of(std::move(wanted), libraries, verdicts);
+  keep_builtins_of_compiler(libraries, verdicts);
   keep_what_has_data_in_use(libraries, verdicts);
   return verdicts;
 }
