@@ -25,6 +25,7 @@ dependencies:
   - libcurl<8.21 # later builds, and later SQLite builds, pull in 33 MB of ICU data
   - openssl
   - libdeflate
+  - isa-l # inflates a stream, such as an image's layer, three times as fast as zlib
   - lz4-c
   - zstd
   - zlib

@@ -10,7 +10,7 @@ find_package(CURL REQUIRED)
 find_package(SQLiteCpp REQUIRED)
 find_package(re2 REQUIRED)
 
-foreach(library IN ITEMS bz2 deflate iconv lz4 lzma minizip z zstd)
+foreach(library IN ITEMS bz2 deflate iconv isal lz4 lzma minizip z zstd)
   find_library(${library}_library ${library} REQUIRED)
 endforeach()
 

@@ -30,6 +30,7 @@ requirements:
     - liblzma-devel
     - libcurl
     - openssl
+    - isa-l
     - libdeflate
     - lz4-c
     - zstd

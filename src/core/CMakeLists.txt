@@ -1,5 +1,6 @@
 matrix_stage(system FOLDERS system text formats
-             LIBRARIES Boost::process yaml-cpp::yaml-cpp OpenSSL::Crypto ${deflate_library} ${archive_libraries})
+             LIBRARIES Boost::process yaml-cpp::yaml-cpp OpenSSL::Crypto ${deflate_library} ${isal_library}
+                       ${archive_libraries})
 set_source_files_properties(system/assets.cpp PROPERTIES COMPILE_DEFINITIONS MATRIX_VERSION="${PROJECT_VERSION}")
 # GPU clusters run kernels and sandboxes that have no pidfd_open.
 set_source_files_properties(system/process.cpp PROPERTIES COMPILE_DEFINITIONS BOOST_PROCESS_V2_DISABLE_PIDFD_OPEN)
