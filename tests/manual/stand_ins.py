@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 from pages import MATRIX, ROOT
@@ -148,11 +149,28 @@ def own_wheel(folder: Path) -> None:
     )
 
 
+def deployed_program(folder: Path) -> None:
+    for name in ["train.py", "evaluate.py"]:
+        (folder / name).write_text(
+            "import ctypes, sys, sysconfig\n"
+            "library = ctypes.CDLL(sysconfig.get_path('platlib') + '/app/libapp.so')\n"
+            "sys.exit(library.work(''.join(sys.argv[1:]).encode()))\n"
+        )
+    script = (
+        "import layouts, pathlib, small_stack; here = small_stack.build(pathlib.Path.cwd(), '.venv');"
+        "layouts.write_layout(here / 'image', [layouts.packages_of(here / '.venv')])"
+    )
+    prepare(
+        f'MATRIX={MATRIX} PYTHONPATH={ROOT}/tests/package/prune {sys.executable} -B -c "{script}"', folder
+    )
+
+
 def lay_out(page: str, folder: Path) -> None:
     """Gives `folder` what the page takes its reader to have, of the checkout too."""
     for part in {"README.md": ["scripts", "matrices"], "project.md": ["examples"]}.get(page, []):
         (folder / part).symlink_to(ROOT / part)
     makers = {
+        "environments.md": deployed_program,
         "fleet.md": nightly_runs,
         "gates.md": earlier_nights,
         "inspect.md": packages,
