@@ -36,7 +36,9 @@ def main() -> None:
         "prune": prune,
     }
     if arguments.record:
-        scripts["prune --from-record"] = f"{prune} --from-record {shlex.quote(str(arguments.record.resolve()))}"
+        scripts["prune --from-record"] = (
+            f"{prune} --from-record {shlex.quote(str(arguments.record.resolve()))}"
+        )
     with tempfile.TemporaryDirectory() as folder:
         commands = {name: afresh(folder, script) for name, script in scripts.items()}
         commands["inspect --savings"] = [*matrix, "inspect", layout, "--savings", "--gpu", arguments.gpu]

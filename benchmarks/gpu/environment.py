@@ -38,7 +38,9 @@ def deflated(file: Path) -> int:
 
 
 def libraries_of(environment: Path, framework: str) -> list[Path]:
-    files = [file for folder in [framework, "nvidia"] for file in (environment / SITE).glob(f"{folder}/**/*.so*")]
+    files = [
+        file for folder in [framework, "nvidia"] for file in (environment / SITE).glob(f"{folder}/**/*.so*")
+    ]
     return [file for file in files if not file.is_symlink()]
 
 
@@ -59,7 +61,10 @@ def traced(matrix: Path, name: str, environment: Path) -> tuple[subprocess.Compl
 
 def compare(matrix: Path, copies: dict[str, Path]) -> bool:
     """Prints what each program does on its copy. False if one differs without a stub's message."""
-    runs = {name: [POOL.submit(traced, matrix, name, each) for each in [ORIGINAL, copy]] for name, copy in copies.items()}
+    runs = {
+        name: [POOL.submit(traced, matrix, name, each) for each in [ORIGINAL, copy]]
+        for name, copy in copies.items()
+    }
     sound = True
     for name, pair in runs.items():
         (before, expected), (after, kernels) = [run.result() for run in pair]
@@ -100,17 +105,26 @@ def main() -> None:
     (folder / "report.json").write_bytes(done.stdout)
     report = json.loads(done.stdout)
     for check in report["proof"]["checks"]:
-        print(f"proof, {check['problem']['kind']}, {check['outcome']}: {check['problem']['summary'][:300]}", flush=True)
+        print(
+            f"proof, {check['problem']['kind']}, {check['outcome']}: {check['problem']['summary'][:300]}",
+            flush=True,
+        )
     if "out" not in report:
         sys.exit("the proof failed; see report.json")
     stubs = {file["name"] for file in report["files"] if file["treatment"] == "stubbed"}
     names = {str(file.relative_to(ORIGINAL)) for file in (ORIGINAL / SITE).glob("nvidia/**/*.so*")} - stubs
-    changed = [name for name in names if (ORIGINAL / name).read_bytes() != (folder / "resnet" / name).read_bytes()]
+    changed = [
+        name for name in names if (ORIGINAL / name).read_bytes() != (folder / "resnet" / name).read_bytes()
+    ]
     print(f"of the nvidia-* libraries that are no stubs, {len(changed)} of {len(names)} changed: {changed}")
 
     made = ["resnet", *(name for name, future in others.items() if future.result())]
-    sound = compare(matrix, {name: folder / name for name in made[1:]} | dict.fromkeys(UNTRACED, folder / "resnet"))
-    sides = {name: [libraries_of(each, FRAMEWORKS[name]) for each in [ORIGINAL, folder / name]] for name in made}
+    sound = compare(
+        matrix, {name: folder / name for name in made[1:]} | dict.fromkeys(UNTRACED, folder / "resnet")
+    )
+    sides = {
+        name: [libraries_of(each, FRAMEWORKS[name]) for each in [ORIGINAL, folder / name]] for name in made
+    }
     list(POOL.map(deflated, {file for pair in sides.values() for files in pair for file in files}))
     for name, pair in sides.items():
         print(name, " → ".join(f"{sum(map(deflated, files)) / 1e6:,.0f} MB" for files in pair))

@@ -18,7 +18,7 @@ void declare_cuts(Subcommand& command, const std::string& gpu_help, prune::Optio
       "--strip", [&options] { options.strip_debug = options.strip_symbols = true; },
       "Drop its symbol tables too; backtraces then name only exported functions");
   command.value(
-      {"--leave-out", "FILE", "Leave out this file of a wheel or folder; * is any text", false, true},
+      {"--leave-out", "FILE", "Leave out this file of a wheel, folder or image; * is any text", false, true},
       Subcommand::appended_to(options.left_out));
   command.flag(
       "--modify-nvidia-libraries", options.modify_nvidia_libraries,

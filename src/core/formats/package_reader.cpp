@@ -9,6 +9,7 @@
 #include <archive_entry.h>
 #include <fcntl.h>
 
+#include "core/formats/gzip_reader.hpp"
 #include "core/formats/utf8_names.hpp"
 #include "core/formats/xz_reader.hpp"
 #include "core/system/error.hpp"
@@ -177,6 +178,18 @@ void visit_xz_member(const fs::path& package, uint64_t start, uint64_t size,
   });
 }
 
+void visit_gzip_file(const fs::path& package, const std::function<void(PackageEntry&)>& visit,
+                     const std::function<void(uint64_t)>& on_progress) {
+  const MappedFile file(package);
+  GzipReader gzip(file.bytes());
+  Reader inner(package, [&] {
+    return naming_errors(package.string() + ": cannot be unpacked", [&] { return gzip.read(); });
+  });
+  visit_entries(inner, visit, [&] {
+    if (on_progress) on_progress(file.bytes().size() - gzip.bytes_left());
+  });
+}
+
 }  // namespace
 
 bool is_package(const fs::path& file) {
@@ -188,6 +201,9 @@ bool is_package(const fs::path& file) {
 
 void for_each_package_entry(const fs::path& package, const std::function<void(PackageEntry&)>& visit,
                             const std::function<void(uint64_t)>& on_progress) {
+  // An image's layers have no ending, and take gigabytes.
+  if (!package.has_extension() && is_gzip(read_file(package, 2)))
+    return visit_gzip_file(package, visit, on_progress);
   Reader outer(package, Reader::Content::archive);
   const auto report = [&] {
     if (on_progress) on_progress(outer.bytes_consumed());
@@ -228,6 +244,16 @@ void for_each_decompressed_block(const fs::path& file, const std::function<void(
 
 void for_each_decompressed_block(const std::string& name, std::string_view bytes,
                                  const std::function<void(std::string_view)>& visit) {
+  if (is_gzip(bytes)) {
+    GzipReader gzip(bytes);
+    uint64_t total = 0;
+    for (std::string_view block; !(block = naming_errors(name, [&] { return gzip.read(); })).empty();
+         visit(block)) {
+      if ((total += block.size()) > max_decompressed_bytes)
+        throw InputError("{}: unpacks to more than the limit of 64 GB", name);
+    }
+    return;
+  }
   Reader reader(name, bytes);
   if (reader.next() == nullptr) return;
   for (auto block = reader.read_block(); !block.empty(); block = reader.read_block()) visit(block);

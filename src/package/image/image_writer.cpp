@@ -8,6 +8,7 @@
 #include <zstd.h>
 
 #include "core/formats/deflate.hpp"
+#include "core/formats/gzip_reader.hpp"
 #include "core/system/interrupt.hpp"
 #include "core/system/parallel.hpp"
 #include "core/system/progress.hpp"
@@ -42,7 +43,8 @@ class ImageFiles {
     if (as_folder_ && !out_.empty()) file_.emplace(out_ / "partial", O_WRONLY | O_CREAT | O_TRUNC);
     if (!as_folder_) put(tar_end().substr(0, tar_block_bytes));
     const std::string name = write([this](Bytes bytes) { put(bytes); });
-    names_.insert(name);
+    // Two layers may come out the same.
+    if (!names_.insert(name).second) return take_back(start);
     if (as_folder_) {
       if (!out_.empty()) fs::rename(out_ / "partial", out_ / name);
       return;
@@ -77,6 +79,14 @@ class ImageFiles {
   }
 
  private:
+  void take_back(uint64_t start) {
+    bytes_ = start;
+    if (out_.empty()) return;
+    if (as_folder_) return void(fs::remove(out_ / "partial"));
+    fs::resize_file(out_, start);
+    ::lseek(file_.value().get(), 0, SEEK_END);
+  }
+
   void put(Bytes bytes) {
     throw_if_interrupted();
     if (file_) file_->write_all(bytes);
@@ -233,7 +243,7 @@ void write_for_engine(const SavedImage& image, const std::string& label, const f
   std::vector<WrittenLayer> layers;
   for (const Layer& layer : image.layers()) {
     // Docker before 23 cannot unpack zstd.
-    const bool portable = !layer.is_compressed() || layer.stored.starts_with("\x1F\x8B");
+    const bool portable = !layer.is_compressed() || is_gzip(layer.stored);
     layers.push_back(
         copy_layer(portable ? layer : Layer{.stored = layer.tar, .digest = layer.diff_id}, files));
   }

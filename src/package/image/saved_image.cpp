@@ -5,6 +5,7 @@
 
 #include "core/binary/packages/container_image.hpp"
 #include "core/binary/packages/nvidia_base.hpp"
+#include "core/formats/gzip_reader.hpp"
 #include "core/formats/package_reader.hpp"
 #include "core/system/parallel.hpp"
 #include "core/text/strings.hpp"
@@ -19,7 +20,7 @@ constexpr Bytes sha256_folder = "blobs/sha256/";
 // gzip, zstd, xz or bzip2. A tar file starts with a name, which could look like the last.
 bool starts_compressed(Bytes bytes) {
   const bool is_tar = bytes.size() > tar_block_bytes && bytes.substr(257).starts_with("ustar");
-  return !is_tar && (bytes.starts_with("\x1F\x8B") || bytes.starts_with("\x28\xB5\x2F\xFD") ||
+  return !is_tar && (is_gzip(bytes) || bytes.starts_with("\x28\xB5\x2F\xFD") ||
                      bytes.starts_with("\xFD\x37zXZ") || bytes.starts_with("BZh"));
 }
 

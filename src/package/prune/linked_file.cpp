@@ -105,7 +105,7 @@ LinkedFilePlan LinkedFile::plan(const Options& options, const stubs::Verdict& ve
   }
   ElfEdits edits{.strip_debug = asked.strip_debug, .strip_symbols = asked.strip_symbols};
   if (asked.only_loaded_cubins && asked.workload)
-    edits.record = fmt::format("pruned to what {} loaded", asked.workload->description());
+    edits.record = "pruned to what " + asked.workload->description("loaded");
   if (!untouchable || !options.gpus.empty()) choose_entries(asked.compress, plan, edits);
   report.unread_code_bytes = found_.unread_bytes;
   if (untouchable) {

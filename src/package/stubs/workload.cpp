@@ -104,10 +104,10 @@ std::map<Arch, std::set<uint64_t>> Workload::loaded_cubins() const {
   return loaded;
 }
 
-std::string Workload::description() const {
+std::string Workload::description(const std::string& verb) const {
   std::vector<std::string> parts;
   for (const TracedCommand& command : commands)
-    parts.push_back(fmt::format("`{}` on {}", command.command, command.gpu));
+    parts.push_back(joined({"`" + command.command + "`", verb, "on", command.gpu}, " "));
   return listed(parts, parts.size());
 }
 

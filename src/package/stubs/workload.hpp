@@ -43,8 +43,8 @@ struct Workload {
   // that were never opened may be missing.
   void require_match(const std::map<std::string, std::string>& hashes) const;
   std::map<Arch, std::set<uint64_t>> loaded_cubins() const;
-  // "`python train.py` on sm_90".
-  std::string description() const;
+  // "`python train.py` on sm_90", with `verb` before each "on".
+  std::string description(const std::string& verb = "") const;
 };
 
 // Throws InputError if the file is no sound record.

@@ -6,6 +6,7 @@
 #include <gtest/gtest.h>
 
 #include "core/binary/packages/zip_directory.hpp"
+#include "core/formats/gzip_reader.hpp"
 
 namespace matrix::testing {
 namespace {
@@ -24,6 +25,34 @@ TEST(Deflate, BlocksThatArePackedApartMakeOneStream) {
     EXPECT_TRUE(binary::unpacked_text(
                     {"part", packed, part.size(), crc32_of(part), binary::ZipMethod::deflated}) == part);
   }
+}
+
+std::string gunzipped(std::string_view packed) {
+  GzipReader reader(packed);
+  std::string content;
+  for (std::string_view block; !(block = reader.read()).empty();) content += block;
+  return content;
+}
+
+TEST(Gzip, MembersFollowEachOtherAndDamageIsRefused) {
+  const std::string large(3 << 20, 'a');
+  const std::string packed = gzipped("first") + gzipped("") + gzipped(large) + gzipped("last");
+  EXPECT_TRUE(gunzipped(packed + std::string(9, '\0')) == "first" + large + "last");
+  for (size_t missing = 1; missing < gzipped("last").size() - 1; ++missing)
+    EXPECT_THROW(gunzipped(packed.substr(0, packed.size() - missing)), InputError) << missing;
+  std::string wrong_sum = packed;
+  wrong_sum[packed.size() - 6] ^= 1;
+  EXPECT_THROW(gunzipped(wrong_sum), InputError);
+}
+
+TEST(Deflate, AnEstimateFromPiecesIsClose) {
+  std::mt19937 random(5);  // NOLINT(cert-msc51-cpp,cert-msc32-c)
+  std::string content(48 << 20, '\0');
+  for (char& each : std::span(content).first(16 << 20)) each = static_cast<char>(random());
+  const std::string_view all = content;
+  EXPECT_NEAR(static_cast<double>(estimate_deflated({all.substr(0, 999), {}, all.substr(999)})), 16 << 20,
+              3 << 20);
+  EXPECT_EQ(estimate_deflated({all.substr(0, 5), all.substr(5, 995)}), deflated(all.substr(0, 1000)).size());
 }
 
 }  // namespace

@@ -231,10 +231,17 @@ def test_the_proof_compares_the_lines_that_the_original_repeats(prune: Pruning, 
 def test_another_workload_is_caught_and_its_kernel_named(prune: Pruning, built: Path, tmp_path: Path) -> None:
     flags = ["--gpu", "90", "--workload"]
     prune(built / "app", *flags, "--out", "whole", "--", built / "run", "small")
-    assert prune(built / "app", "--verify", "whole", "--", built / "run", "large")["proof"]["outcome"] == "within"
-    report = prune(built / "app", *flags, "--only-loaded-cubins", "--out", "out", "--", built / "run", "small")
+    assert (
+        prune(built / "app", "--verify", "whole", "--", built / "run", "large")["proof"]["outcome"]
+        == "within"
+    )
+    report = prune(
+        built / "app", *flags, "--only-loaded-cubins", "--out", "out", "--", built / "run", "small"
+    )
     assert report["findings"][0]["kind"] == "pruned-for-workload"
-    assert [file["name"] for file in report["files"] if file["treatment"] == "stubbed"] == ["lib/libunused.so"]
+    assert [file["name"] for file in report["files"] if file["treatment"] == "stubbed"] == [
+        "lib/libunused.so"
+    ]
     assert f"{built}/run small` loaded on sm_90" in prune.run("inspect", "out").stdout
     for size, failing in {"large": "gpu-time", "x-large": "exit-status"}.items():
         report = prune(built / "app", "--verify", "out", "--", built / "run", size, status=1)

@@ -30,7 +30,11 @@ def test_only_what_is_not_used_in_any_way_becomes_a_stub(stack: Path, tmp_path: 
     assert run(tmp_path / "out" / WORK).stdout == PRINTED
     for file in (stack / "env" / SITE / "nvidia").iterdir():
         copy = (tmp_path / "out" / SITE / "nvidia" / file.name).read_bytes()
-        assert (stack / "noise").read_bytes()[:16] not in copy if file.name in STUBS else copy == file.read_bytes()
+        assert (
+            (stack / "noise").read_bytes()[:16] not in copy
+            if file.name in STUBS
+            else copy == file.read_bytes()
+        )
     kept = next(finding for finding in report["findings"] if finding["kind"] == "kept-library")
     assert kept["cause"] == "libapp.so uses its curandSeed"
 
@@ -38,7 +42,10 @@ def test_only_what_is_not_used_in_any_way_becomes_a_stub(stack: Path, tmp_path: 
 @pytest.mark.parametrize(
     ("more", "said"),
     [
-        ("fft", "libcufft.so.12 was left out of this copy because its workload never called it, but the program needs cufftPlan."),
+        (
+            "fft",
+            "libcufft.so.12 was left out of this copy because its workload never called it, but the program needs cufftPlan.",
+        ),
         ("table", "but the program needs cufftTable."),
         ("rnn", "the program loads libcudnn_"),
     ],
@@ -55,14 +62,29 @@ def test_a_stub_stops_the_program_and_says_how_to_get_the_library_back(
     assert (done.returncode, done.stdout) == (0, run(stack / "env" / WORK, more).stdout)
 
 
-def test_a_stub_has_the_versions_and_none_of_the_cpp_library(stack: Path, small: Path, tmp_path: Path) -> None:
+def test_a_stub_has_the_versions_and_none_of_the_cpp_library(
+    stack: Path, small: Path, tmp_path: Path
+) -> None:
     stub = small / SITE / "nvidia/libcufft.so.12"
     listing = run("readelf", "--all", "--wide", stub)
     assert not listing.stderr
-    assert all(name in listing.stdout for name in ["cufftPlan@V1", "cufftPlan@@V2", "soname: [libcufft.so.12]"])
+    assert all(
+        name in listing.stdout for name in ["cufftPlan@V1", "cufftPlan@@V2", "soname: [libcufft.so.12]"]
+    )
     assert "terminate" not in listing.stdout
     code = "int cufftPlan(); int main() { return cufftPlan(); }"
-    run("cc", "-xc", "-", "-xnone", stub, f"-Wl,-rpath,{stub.parent}", "-o", tmp_path / "new", input=code, check=True)
+    run(
+        "cc",
+        "-xc",
+        "-",
+        "-xnone",
+        stub,
+        f"-Wl,-rpath,{stub.parent}",
+        "-o",
+        tmp_path / "new",
+        input=code,
+        check=True,
+    )
     assert "needs cufftPlan" in run(tmp_path / "new").stderr
     assert "stubs for what was not used by" in run(MATRIX, "inspect", small).stdout
 
@@ -140,7 +162,10 @@ def test_a_library_that_the_record_does_not_know_stays(stack: Path, record: Path
 
 def test_nvrtc_keeps_its_builtins(stack: Path, record: Path, tmp_path: Path) -> None:
     folder = Path(shutil.copytree(stack / "env", tmp_path / "env", symlinks=True)) / SITE / "nvidia"
-    for old, new in {"libcublas.so.13": "libnvrtc.so.13", "libcudnn_adv.so.9": "libnvrtc-builtins.so.13.0"}.items():
+    for old, new in {
+        "libcublas.so.13": "libnvrtc.so.13",
+        "libcudnn_adv.so.9": "libnvrtc-builtins.so.13.0",
+    }.items():
         (folder / old).rename(folder / new)
     report = prune(tmp_path / "env", "--from-record", record, "--dry-run")
     assert set(treated(report, "stubbed")) == {"libcufft.so.12", "libcudnn_ops.so.9"}
@@ -201,7 +226,9 @@ def test_condas_records_stay_true(stack: Path, record: Path, tmp_path: Path) -> 
     names = ["lib/app.pc", f"{SITE}/nvidia/libcufft.so.12", f"{SITE}/nvidia_cufft-1.0.dist-info/RECORD", WORK]
     paths = [{"_path": name, "sha256": "as packed", "prefix_placeholder": "/old"} for name in names]
     (prefix / "conda-meta").mkdir()
-    (prefix / "conda-meta/fft-1-0.json").write_text(json.dumps({"files": names, "paths_data": {"paths": paths}}))
+    (prefix / "conda-meta/fft-1-0.json").write_text(
+        json.dumps({"files": names, "paths_data": {"paths": paths}})
+    )
     out = tmp_path / "out"
     prune(prefix, "--from-record", record, "--leave-out", "work", "--out", out)
     assert (out / "lib/app.pc").read_text() == f"-I{out}/include {prefix}2 /other{prefix}\n"
@@ -209,7 +236,10 @@ def test_condas_records_stay_true(stack: Path, record: Path, tmp_path: Path) -> 
     assert kept["files"] == [path["_path"] for path in kept["paths_data"]["paths"]] == names[:-1]
     for path in kept["paths_data"]["paths"]:
         content = (out / path["_path"]).read_bytes()
-        assert (path["sha256_in_prefix"], path["size_in_bytes"]) == (hashlib.sha256(content).hexdigest(), len(content))
+        assert (path["sha256_in_prefix"], path["size_in_bytes"]) == (
+            hashlib.sha256(content).hexdigest(),
+            len(content),
+        )
 
 
 def test_a_wheel_gets_stubs_too(stack: Path, record: Path, tmp_path: Path) -> None:
@@ -217,7 +247,10 @@ def test_a_wheel_gets_stubs_too(stack: Path, record: Path, tmp_path: Path) -> No
     with zipfile.ZipFile(tmp_path / "app-1.0-py3-none-any.whl", "w") as wheel:
         for file in [*site.glob("app*/*"), *site.glob("nvidia/*")]:
             wheel.write(file, file.relative_to(site))
-    assert treated(prune(wheel.filename, "--from-record", record, "--out", f"{tmp_path}/out/"), "stubbed") == STUBS
+    assert (
+        treated(prune(wheel.filename, "--from-record", record, "--out", f"{tmp_path}/out/"), "stubbed")
+        == STUBS
+    )
     with zipfile.ZipFile(next((tmp_path / "out").iterdir())) as pruned:
         pruned.extractall(tmp_path / "site")
     assert_true_records(tmp_path / "site")
@@ -228,12 +261,16 @@ def test_a_wheel_gets_stubs_too(stack: Path, record: Path, tmp_path: Path) -> No
 
 def test_packages_are_ranked_by_what_could_go(stack: Path) -> None:
     leftovers = prune(stack / "env", "--gpu", "H100", "--dry-run")["leftovers"]
-    savings = json.loads(run(MATRIX, "inspect", stack / "env", "--savings", "--gpu", "H100", "--json").stdout)["savings"]
+    savings = json.loads(
+        run(MATRIX, "inspect", stack / "env", "--savings", "--gpu", "H100", "--json").stdout
+    )["savings"]
     for ranking in [leftovers, savings["by_package"]]:
         sizes = {each["package"]: each["library_bytes"] for each in ranking if each["package"]}
         assert next(iter(sizes)) == "nvidia_rest 1.0"
         assert 30_000 < sizes["nvidia_cufft 1.0"] < 35_000
     cut = next(cut for cut in savings["cuts"] if cut["cut"] == "gpus")
-    pruned = next(file for file in prune(stack / "env", *cut["flags"], "-n")["files"] if file["treatment"] == "pruned")
+    pruned = next(
+        file for file in prune(stack / "env", *cut["flags"], "-n")["files"] if file["treatment"] == "pruned"
+    )
     assert cut["bytes"] == pruned["bytes_before"] - pruned["bytes_after"] > 0
     assert cut["upload_bytes"] == sum(each["cut_bytes"] for each in savings["by_package"])

@@ -1,8 +1,6 @@
 """Container images. skopeo, umoci, Docker and Podman are the judges."""
 
 import gzip
-import hashlib
-import io
 import json
 import os
 import random
@@ -19,59 +17,17 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from layouts import SETTINGS, WORK, Entry, entry, noise, packages_of, tar_of, write_layout
 from small_stack import MATRIX, PRINTED, SITE, STUBS, assert_true_records, prune, run, treated
 
 ROOT = Path(__file__).parents[3]
-WORK = f"/opt/env/{SITE}/app/work"
 LIBRARY = f"opt/env/{SITE}/app/libapp.so"
-SETTINGS = {"User": "1234", "Env": ["A=b"], "Cmd": [WORK], "Labels": {"café": "<&>"}}
-Entry = tuple[tarfile.TarInfo, bytes]
 
 
 def require(*programs: str) -> None:
     for name in programs:
         if not shutil.which(name):
             pytest.skip(f"needs {name}")
-
-
-def entry(name: str, content: bytes = b"", **fields: Any) -> Entry:
-    header = tarfile.TarInfo(name)
-    for field, value in ({"size": len(content), "mode": 0o755, "mtime": 1e9} | fields).items():
-        setattr(header, field, value)
-    return header, content
-
-
-def noise(size: int) -> bytes:
-    return hashlib.shake_128(str(size).encode()).digest(size)
-
-
-def tar_of(entries: list[Entry]) -> bytes:
-    stream = io.BytesIO()
-    with tarfile.open(fileobj=stream, mode="w") as tar:
-        for header, content in entries:
-            tar.addfile(header, io.BytesIO(content))
-    return stream.getvalue()
-
-
-def write_layout(folder: Path, layers: list[list[Entry]], steps: list[str] | None = None) -> Path:
-    (folder / "blobs/sha256").mkdir(parents=True)
-
-    def blob(kind: str, content: bytes) -> dict[str, Any]:
-        digest = hashlib.sha256(content).hexdigest()
-        (folder / "blobs/sha256" / digest).write_bytes(content)
-        return {"mediaType": f"application/vnd.oci.image.{kind}", "digest": f"sha256:{digest}", "size": len(content)}
-
-    tars = [tar_of(layer) for layer in layers]
-    config = {"architecture": "amd64", "os": "linux", "config": SETTINGS}
-    config["rootfs"] = {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(t).hexdigest()}" for t in tars]}
-    config["history"] = [{"created_by": step} for step in steps or ["RUN make"] * len(layers)]
-    manifest = {"schemaVersion": 2, "config": blob("config.v1+json", json.dumps(config).encode())}
-    manifest["layers"] = [blob("layer.v1.tar+gzip", gzip.compress(tar, 1, mtime=0)) for tar in tars]
-    named = blob("manifest.v1+json", json.dumps(manifest).encode())
-    named["annotations"] = {"org.opencontainers.image.ref.name": "v1"}
-    (folder / "index.json").write_text(json.dumps({"schemaVersion": 2, "manifests": [named]}))
-    (folder / "oci-layout").write_text('{"imageLayoutVersion": "1.0.0"}')
-    return folder
 
 
 def unpack(layout: Path) -> dict[str, Any]:
@@ -103,7 +59,7 @@ def layers(stack: Path) -> list[list[Entry]]:
     libc = next(file for file in needed if "libc.so" in file.name)
     needed |= {libc.with_name(name) for name in ["libdl.so.2", "libpthread.so.0", "ld-linux-x86-64.so.2"]}
     system = [entry(os.path.normpath(file)[1:], file.read_bytes()) for file in sorted(needed)]
-    own = [entry(f"opt/env/{SITE}/{file.relative_to(site)}", file.read_bytes()) for file in sorted(site.glob("*/*"))]
+    own = packages_of(stack / "env")
     header = next(header for header, _ in own if header.name == LIBRARY)
     header.uid, header.gid, header.mode, header.mtime = 3_000_000, 77, 0o4755, 1234.5
     header.pax_headers = {"SCHILY.xattr.user.note": "kept"}
@@ -128,7 +84,9 @@ def layout(stack: Path, layers: list[list[Entry]]) -> Path:
 def saved(layout: Path) -> Path:
     require("skopeo")
     file = layout.with_name("saved.tar")
-    run("skopeo", "--insecure-policy", "copy", f"oci:{layout}:v1", f"docker-archive:{file}:app:v1", check=True)
+    run(
+        "skopeo", "--insecure-policy", "copy", f"oci:{layout}:v1", f"docker-archive:{file}:app:v1", check=True
+    )
     return file
 
 
@@ -162,15 +120,27 @@ def test_an_image_keeps_all_but_what_is_cut(layout: Path, record: Path, tmp_path
     out = tmp_path / "out"
     report = prune(layout, "--gpu", "H100", "--from-record", record, "--out", out)
     assert treated(report, "stubbed") == STUBS
-    assert [each["digest_before"] == each["digest_after"] for each in report["layers"]] == [True, False, False, True]
+    assert [each["digest_before"] == each["digest_after"] for each in report["layers"]] == [
+        True,
+        False,
+        False,
+        True,
+    ]
     assert report["layers"][2]["download_after"] < 1000
     assert report["bytes_after"] == sum(file.stat().st_size for file in out.rglob("*") if file.is_file())
     run("skopeo", "--insecure-policy", "copy", f"oci:{out}:v1", f"dir:{tmp_path}/copy", check=True)
     assert json.loads(run("skopeo", "inspect", "--config", f"oci:{out}:v1").stdout)["config"] == SETTINGS
     before, after = unpack(layout), unpack(out)
     assert list(before) == list(after) and after["survivor"]["content"] == noise(9)
-    differs = {(Path(name).name, key) for name, file in before.items() for key in file if file[key] != after[name][key]}
-    assert differs == {("libplain.so", "file")} | {(name, "content") for name in [*STUBS, "libapp.so", "café.so", "RECORD"]}
+    differs = {
+        (Path(name).name, key)
+        for name, file in before.items()
+        for key in file
+        if file[key] != after[name][key]
+    }
+    assert differs == {("libplain.so", "file")} | {
+        (name, "content") for name in [*STUBS, "libapp.so", "café.so", "RECORD"]
+    }
     site = out.with_suffix(".unpacked") / "rootfs/opt/env" / SITE
     (site.parents[2] / "bin").symlink_to(record.parent / "env/bin")
     assert_true_records(site)
@@ -194,7 +164,9 @@ def test_any_layers_unpack_as_before(tmp_path: Path, seed: int) -> None:
         for top in draw.sample("abcd", 3):
             kind = draw.choice(["file", "folder", "folder", "opaque", "whiteout"])
             if kind in ["file", "whiteout"]:
-                layer.append(entry(top, noise(draw.randrange(9000))) if kind == "file" else entry(f".wh.{top}"))
+                layer.append(
+                    entry(top, noise(draw.randrange(9000))) if kind == "file" else entry(f".wh.{top}")
+                )
                 continue
             layer += [entry(top, type=tarfile.DIRTYPE), *[entry(f"{top}/.wh..wh..opq")] * (kind == "opaque")]
             for name in draw.sample("xyz", 2):
@@ -215,14 +187,45 @@ def test_any_layers_unpack_as_before(tmp_path: Path, seed: int) -> None:
     }
 
 
+def test_layers_that_come_out_the_same_are_stored_once(tmp_path: Path) -> None:
+    require("skopeo")
+    write_layout(tmp_path / "in", [[entry("file", noise(size))] for size in [9000, 9001, 9002]])
+    copy = ["skopeo", "--insecure-policy", "copy"]
+    run(*copy, f"oci:{tmp_path}/in:v1", f"docker-archive:{tmp_path}/in.tar", check=True)
+    for source, out in [("in", "oci:{}/out:v1"), ("in.tar", "docker-archive:{}/out.tar")]:
+        report = prune(tmp_path / source, "--out", tmp_path / source.replace("in", "out"))
+        assert len({layer["digest_after"] for layer in report["layers"]}) == 2
+        run(*copy, out.format(tmp_path), f"dir:{tmp_path}/copy-{source}", check=True)
+    with tarfile.open(tmp_path / "out.tar") as tar:
+        assert len(tar.getnames()) == len(set(tar.getnames()))
+
+
 def test_nvidias_base_stays_whole(layers: list[list[Entry]], record: Path, tmp_path: Path) -> None:
     own = layers[1]
-    toolkit = [entry(f"usr/local/cuda/lib/{Path(h.name).name}", content) for h, content in own if "libcufft" in h.name]
-    toolkit.append(entry("usr/lib/libown.so", next(content for header, content in own if header.name == LIBRARY)))
+    toolkit = [
+        entry(f"usr/local/cuda/lib/{Path(h.name).name}", content)
+        for h, content in own
+        if "libcufft" in h.name
+    ]
+    toolkit.append(
+        entry("usr/lib/libown.so", next(content for header, content in own if header.name == LIBRARY))
+    )
     stacked = [[entry("NGC-DL-CONTAINER-LICENSE", b"terms"), *layers[2]], toolkit, own, layers[3]]
-    steps = ["COPY NGC-DL-CONTAINER-LICENSE /", "RUN apt-get install ${NV_LIBCUBLAS_PACKAGE}", "RUN pip", "RUN rm"]
+    steps = [
+        "COPY NGC-DL-CONTAINER-LICENSE /",
+        "RUN apt-get install ${NV_LIBCUBLAS_PACKAGE}",
+        "RUN pip",
+        "RUN rm",
+    ]
     for name, history in {"told": steps, "untold": None}.items():
-        flags = [write_layout(tmp_path / name, stacked, history), "--gpu", "90", "--from-record", record, "-n"]
+        flags = [
+            write_layout(tmp_path / name, stacked, history),
+            "--gpu",
+            "90",
+            "--from-record",
+            record,
+            "-n",
+        ]
         report = prune(*flags)
         assert [each["in_base"] for each in report["layers"]] == [True, True, False, False]
         assert all(each["digest_before"] == each["digest_after"] for each in report["layers"][:2])
@@ -231,7 +234,9 @@ def test_nvidias_base_stays_whole(layers: list[list[Entry]], record: Path, tmp_p
     report = prune(*flags, "--base-layers", "0")
     assert "libown.so" in treated(report, "pruned")
     assert "licence-restriction" in [finding["kind"] for finding in report["findings"]]
-    savings = json.loads(run(MATRIX, "inspect", flags[0], "--savings", "--gpu", "90", "--json").stdout)["savings"]
+    savings = json.loads(run(MATRIX, "inspect", flags[0], "--savings", "--gpu", "90", "--json").stdout)[
+        "savings"
+    ]
     assert [each["package"] for each in savings["by_package"] if each["cut_bytes"]] == ["app 1.0"]
 
 
@@ -239,7 +244,12 @@ def test_zstd_layers_pass_skopeo(layout: Path, tmp_path: Path) -> None:
     require("skopeo")
     packed = prune(layout, "--gpu", "90", "--layers", "zstd", "--out", tmp_path / "zstd")
     manifest = json.loads(run("skopeo", "inspect", "--raw", f"oci:{tmp_path}/zstd:v1").stdout)
-    assert [layer["mediaType"].split("+")[1] for layer in manifest["layers"]] == ["gzip", "zstd", "zstd", "gzip"]
+    assert [layer["mediaType"].split("+")[1] for layer in manifest["layers"]] == [
+        "gzip",
+        "zstd",
+        "zstd",
+        "gzip",
+    ]
     again = ["--dest-decompress", f"oci:{tmp_path}/zstd:v1", f"dir:{tmp_path}/plain"]
     run("skopeo", "--insecure-policy", "copy", *again, check=True)
     for diff_id in json.loads(run("skopeo", "inspect", "--config", again[1]).stdout)["rootfs"]["diff_ids"]:
@@ -257,7 +267,9 @@ def test_an_engine_runs_the_pruned_image(engine: Path, saved: Path, record: Path
     run(engine, "rmi", "app:v1", check=True)
 
 
-def test_a_workload_is_traced_and_proved_in_containers(engine: Path, stack: Path, layout: Path, tmp_path: Path) -> None:
+def test_a_workload_is_traced_and_proved_in_containers(
+    engine: Path, stack: Path, layout: Path, tmp_path: Path
+) -> None:
     setup = {"gpu": stack, "MATRIX_ENGINE": str(engine)}
     report = prune(layout, "--gpu", "H100", "--workload", "--out", tmp_path / "out", "--", WORK, **setup)
     assert treated(report, "stubbed") == STUBS
@@ -267,7 +279,9 @@ def test_a_workload_is_traced_and_proved_in_containers(engine: Path, stack: Path
     assert not run(engine, "images", "--all", "--quiet").stdout + run(engine, "ps", "--all", "--quiet").stdout
 
 
-def test_a_run_that_cannot_be_watched_records_nothing(engine: Path, stack: Path, layers: list[list[Entry]], tmp_path: Path) -> None:
+def test_a_run_that_cannot_be_watched_records_nothing(
+    engine: Path, stack: Path, layers: list[list[Entry]], tmp_path: Path
+) -> None:
     # The auditor's own C library looks for the loader by name.
     system = [each for each in layers[0] if not each[0].name.endswith("gnu/ld-linux-x86-64.so.2")]
     flags = [write_layout(tmp_path / "in", [system, layers[1]]), "--record", tmp_path / "r.json", "--", WORK]

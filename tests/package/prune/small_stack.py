@@ -116,10 +116,10 @@ def add_package(site: Path, name: str, files: list[str], licence: str) -> None:
         csv.writer(record).writerows([*rows, [f"{info}/RECORD", "", ""]])
 
 
-def build(folder: Path) -> Path:
-    """Makes FOLDER/env, and FOLDER/tools with a stand-in for nvidia-smi."""
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / "env"], check=True)
-    site = folder / "env" / SITE
+def build(folder: Path, environment: str = "env") -> Path:
+    """Makes the environment in that folder, and tools/ with a stand-in for nvidia-smi."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / environment], check=True)
+    site = folder / environment / SITE
     for each in [site / "nvidia", site / "app", folder / "tools"]:
         each.mkdir()
     (folder / "noise").write_bytes(hashlib.shake_128().digest(30_000))
@@ -133,8 +133,8 @@ def build(folder: Path) -> Path:
     (folder / "plain.c").write_text(PADDING)
     variables = os.environ | {"NVIDIA": f"{site}/nvidia", "APP": f"{site}/app"}
     subprocess.run(["sh", "-ec", BUILD], cwd=folder, env=variables, check=True)
-    script = folder / "env/bin/where"
-    script.write_text(f"#!{folder}/env/bin/python\nimport sys\nprint(sys.prefix)\n")
+    script = folder / environment / "bin/where"
+    script.write_text(f"#!{folder}/{environment}/bin/python\nimport sys\nprint(sys.prefix)\n")
     script.chmod(0o755)
     own, nvidias = ([f"{name}/{file.name}" for file in (site / name).iterdir()] for name in ["app", "nvidia"])
     add_package(site, "app", [*own, "../../../bin/where"], "MIT")
@@ -156,7 +156,9 @@ def prune(*words: object, status: int = 0, gpu: Path | None = None, **variables:
 
 
 def treated(report: Any, treatment: str) -> dict[str, str]:
-    return {Path(file["name"]).name: file["reason"] for file in report["files"] if file["treatment"] == treatment}
+    return {
+        Path(file["name"]).name: file["reason"] for file in report["files"] if file["treatment"] == treatment
+    }
 
 
 def assert_true_records(site: Path) -> None:
