@@ -30,8 +30,9 @@ def main() -> None:
     arguments = parser.parse_args()
     layout, matrix = str(arguments.layout.resolve()), [arguments.matrix, "--quiet"]
     prune = shlex.join(["exec", *matrix, "prune", layout, "--gpu", arguments.gpu, "--out", "pruned"])
+    image = shlex.quote(f"{layout}:{arguments.tag}")
     scripts = {
-        "umoci": f"umoci raw unpack --image {shlex.quote(f'{layout}:{arguments.tag}')} root; umoci init --layout new;"
+        "umoci": f"umoci raw unpack --image {image} root; umoci init --layout new;"
         " umoci new --image new:v1; exec umoci insert --image new:v1 root /",
         "prune": prune,
     }

@@ -76,7 +76,8 @@ def compare(matrix: Path, copies: dict[str, Path]) -> bool:
         elif (after.returncode, after.stdout, kernels) == (0, before.stdout, expected):
             verdict = f"the same {len(kernels)} kernels and result"
         else:
-            verdict = f"FAILED: {before.stdout} {after.stdout} {sorted(kernels ^ expected)[:3]} {after.stderr[-600:]}"
+            others = sorted(kernels ^ expected)[:3]
+            verdict = f"FAILED: {before.stdout} {after.stdout} {others} {after.stderr[-600:]}"
         sound = sound and not verdict.startswith("FAILED")
         print(f"{name}: {verdict}", flush=True)
     return sound

@@ -44,7 +44,8 @@ def test_only_what_is_not_used_in_any_way_becomes_a_stub(stack: Path, tmp_path: 
     [
         (
             "fft",
-            "libcufft.so.12 was left out of this copy because its workload never called it, but the program needs cufftPlan.",
+            "libcufft.so.12 was left out of this copy because its workload never called it, "
+            "but the program needs cufftPlan.",
         ),
         ("table", "but the program needs cufftTable."),
         ("rnn", "the program loads libcudnn_"),

@@ -105,7 +105,10 @@ def engine(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFact
         start = f"{ROOT}/scripts/private-podman {folder} root podman"
     program = tmp_path_factory.mktemp("engine") / request.param
     program.write_text(f"""#!/bin/sh
-for word; do shift; case $word in --gpus=all | --device=nvidia.com/gpu=all) word=--network=none; esac; set -- "$@" "$word"; done
+for word; do
+  case $word in --gpus=all | --device=nvidia.com/gpu=all) word=--network=none; esac
+  shift; set -- "$@" "$word"
+done
 exec {start} "$@"
 """)
     program.chmod(0o755)

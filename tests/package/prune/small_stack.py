@@ -30,8 +30,10 @@ LIBRARIES = {
         __attribute__((constructor)) static void start(void) { cufftVersion(); }""",
     # Called through the GOT. It finds its own file by a function's address.
     "libcublas.so.13": """
-        int cublasWork(void) { Dl_info own; return dladdr(cublasWork, &own) && strstr(own.dli_fname, "cublas"); }
-    """,
+        int cublasWork(void) {
+          Dl_info own;
+          return dladdr(cublasWork, &own) && strstr(own.dli_fname, "cublas");
+        }""",
     # Called only by a child, which is then killed.
     "libcusparse.so.12": "int cusparseWork(void) { return 1; }",
     # Only its data is read: by a relocation, and through dlsym.
@@ -85,7 +87,8 @@ echo 'extern "C" __global__ void kernel(float* v) {{ _Pragma("unroll")
 {CUDA}/bin/nvcc -fatbin -no-compress kernel.cu -o kernel.fatbin \
   -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90
 c++ -shared -fPIC -I{CUDA}/include {Path(__file__).parent}/fake_cupti.cpp -o $NVIDIA/libcupti.so -ldl
-cc -shared -fPIC -fno-plt app.c -o $APP/libapp.so -ldl -L$NVIDIA -lcupti '-Wl,-z,now,-rpath,$ORIGIN/../nvidia' \
+cc -shared -fPIC -fno-plt app.c -o $APP/libapp.so -ldl -L$NVIDIA -lcupti \
+  '-Wl,-z,now,-rpath,$ORIGIN/../nvidia' \
   -l:libcufft.so.12 -l:libcublas.so.13 -l:libcurand.so.10 -l:libcudnn_graph.so.9
 cc -shared plain.c -o $APP/libplain.so
 cp $APP/libplain.so $APP/libcopy.so
