@@ -1,10 +1,12 @@
 #include "core/formats/deflate.hpp"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cmath>
 #include <memory>
 #include <numbers>
+#include <numeric>
 #include <utility>
 
 #include <libdeflate.h>
@@ -53,6 +55,18 @@ std::string compressed_by(decltype(&libdeflate_deflate_compress) compress, std::
   return packed;
 }
 
+// By the spread of a sample of its bytes. Much GPU code is compressed already.
+bool looks_compressed(std::string_view content) {
+  constexpr size_t step = 7;
+  constexpr double least_bits = 7.9;
+  std::array<double, 256> counts{};
+  for (size_t at = 0; at < content.size(); at += step) ++counts[static_cast<unsigned char>(content[at])];
+  const double total = std::accumulate(counts.begin(), counts.end(), 0.0);
+  double bits = 0;
+  for (const double count : counts) bits -= count > 0 ? count / total * std::log2(count / total) : 0;
+  return bits > least_bits;
+}
+
 }  // namespace
 
 std::string deflated(std::string_view content, int level) {
@@ -60,7 +74,8 @@ std::string deflated(std::string_view content, int level) {
 }
 
 std::string gzipped(std::string_view content) {
-  return compressed_by(libdeflate_gzip_compress, content, usual_deflate_level);
+  return compressed_by(libdeflate_gzip_compress, content,
+                       looks_compressed(content) ? 1 : usual_deflate_level);
 }
 
 uint32_t crc32_of(std::string_view content) {

@@ -1,5 +1,7 @@
 #include "package/image/saved_image.hpp"
 
+#include <future>
+
 #include <fcntl.h>
 #include <spdlog/spdlog.h>
 
@@ -92,10 +94,23 @@ Bytes SavedImage::unpacked(const std::string& name, Bytes packed, Sha256* hash) 
   // The mapping outlives the file's name.
   const TemporaryFolder folder(scratch_);
   const FileDescriptor output(folder / "tar", O_WRONLY | O_CREAT | O_EXCL, 0600);
+  // Writing takes as long as unpacking and hashing together, so another thread writes the batch before.
+  constexpr size_t batch_bytes = 4 << 20;
+  std::string filling;
+  std::string full;
+  std::future<void> writing;
+  const auto hand_over = [&] {
+    if (writing.valid()) writing.get();
+    std::swap(filling, full);
+    filling.clear();
+    writing = std::async(std::launch::async, [&] { output.write_all(full); });
+  };
   for_each_decompressed_block(name, packed, [&](Bytes block) {
     if (hash != nullptr) hash->add(block);
-    output.write_all(block);
+    if ((filling += block).size() >= batch_bytes) hand_over();
   });
+  hand_over();
+  writing.get();
   const std::scoped_lock lock(mutex_);
   return mapped_.emplace_back(folder / "tar").bytes();
 }
