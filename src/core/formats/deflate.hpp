@@ -21,7 +21,8 @@ uint32_t crc32_of(std::string_view content);
 // they are.
 void deflate_to(const FileDescriptor& output, std::string_view content, uint64_t left_plain = 0);
 
-// The deflated size of the pieces together, from about 4% of them. It is within a few per cent.
+// The deflated size of the pieces together, from about 4% of them. For tens of megabytes and more, it is
+// within a few per cent.
 uint64_t estimate_deflated(const std::vector<std::string_view>& pieces);
 
 // Bytes in pieces, to be read at any offset.

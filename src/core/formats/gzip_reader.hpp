@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-struct inflate_state;
+struct inflate_state;  // NOLINT(readability-identifier-naming): ISA-L's.
 
 namespace matrix::inline core {
 

@@ -249,7 +249,8 @@ void for_each_decompressed_block(const std::string& name, std::string_view bytes
     uint64_t total = 0;
     for (std::string_view block; !(block = naming_errors(name, [&] { return gzip.read(); })).empty();
          visit(block)) {
-      if ((total += block.size()) > max_decompressed_bytes)
+      total += block.size();
+      if (total > max_decompressed_bytes)
         throw InputError("{}: unpacks to more than the limit of 64 GB", name);
     }
     return;

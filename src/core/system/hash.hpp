@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-struct evp_md_ctx_st;
+struct evp_md_ctx_st;  // NOLINT(readability-identifier-naming): OpenSSL's.
 
 namespace matrix::inline core {
 

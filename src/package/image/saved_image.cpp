@@ -107,7 +107,8 @@ Bytes SavedImage::unpacked(const std::string& name, Bytes packed, Sha256* hash) 
   };
   for_each_decompressed_block(name, packed, [&](Bytes block) {
     if (hash != nullptr) hash->add(block);
-    if ((filling += block).size() >= batch_bytes) hand_over();
+    filling += block;
+    if (filling.size() >= batch_bytes) hand_over();
   });
   hand_over();
   writing.get();

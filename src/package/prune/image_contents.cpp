@@ -28,8 +28,11 @@ bool ImageContents::is_visible(const TarEntry& entry) const {
 std::vector<TreeFile> ImageContents::list_files(const image::SavedImage& image, size_t base_layers) {
   for (const image::Layer& layer : image.layers()) {
     std::map<std::string, const TarEntry*> own;
+    std::set<std::string_view> devices_and_folders;
     for (const TarEntry& entry : layer.entries) {
-      if (entry.kind == TarEntry::Kind::hard_link) {
+      if (entry.kind == TarEntry::Kind::other) devices_and_folders.insert(entry.name);
+      if (entry.kind == TarEntry::Kind::hard_link &&
+          (own.contains(entry.target) || !devices_and_folders.contains(entry.target))) {
         const auto& holder = own.contains(entry.target) ? own : visible_;
         // One that leads nowhere might lead through a symbolic link, to a file that would then seem hidden.
         if (!holder.contains(entry.target))

@@ -105,6 +105,13 @@ bool is_worth_writing(const LayerDraft& draft, const image::Layer& layer) {
          draft.hidden_bytes + draft.linked_bytes > std::min(always_worth, layer.tar.size() / 50);
 }
 
+// A layout's blobs go to a registry as they are. Docker compresses the layers that it pushes.
+uint64_t download_of(const image::Layer& layer, const image::SavedImage& image) {
+  constexpr uint64_t largest_exact = 32 << 20;
+  if (layer.is_compressed() || image.docker_manifest().is_null()) return layer.stored.size();
+  return layer.tar.size() <= largest_exact ? gzipped(layer.tar).size() : estimate_deflated({layer.tar});
+}
+
 void forget_links_in(size_t layer, const ImageContents& contents, PrunedTree& pruned) {
   std::set<std::string> names;
   for (const auto& [place, change] : pruned.changes) {
@@ -134,12 +141,11 @@ PruneReport prune_image(const image::SavedImage& image, const fs::path& out, con
     const bool anew = !in_base && is_worth_writing(draft, layer);
     if (!anew) forget_links_in(rows.size(), contents, pruned);
     pieces.push_back(anew ? std::move(draft.pieces) : image::LayerPieces());
-    rows.push_back(
-        {.created_by = without_credentials(layer.created_by),
-         .digest_before = layer.digest,
-         .download_before = layer.is_compressed() ? layer.stored.size() : estimate_deflated({layer.tar}),
-         .hidden_bytes = draft.hidden_bytes,
-         .in_base = in_base});
+    rows.push_back({.created_by = without_credentials(layer.created_by),
+                    .digest_before = layer.digest,
+                    .download_before = download_of(layer, image),
+                    .hidden_bytes = draft.hidden_bytes,
+                    .in_base = in_base});
   }
   const image::WrittenImage written = image::write_image(image, pieces, options.layer_packing, out);
   for (size_t index = 0; index < rows.size(); ++index) {

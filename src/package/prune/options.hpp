@@ -97,7 +97,7 @@ struct PrunedLayer {
   std::string created_by;
   std::string digest_before;
   std::string digest_after;
-  // As a registry would hold it. That is an estimate where the image has it uncompressed.
+  // As a registry would hold it. That is an estimate for a large layer from `docker save`.
   uint64_t download_before = 0;
   uint64_t download_after = 0;
   // Unpacked, of the files that later layers delete or replace.

@@ -1,6 +1,7 @@
 """Container images. skopeo, umoci, Docker and Podman are the judges."""
 
 import gzip
+import hashlib
 import json
 import os
 import random
@@ -68,6 +69,7 @@ def layers(stack: Path) -> list[list[Entry]]:
         entry("opt/link", type=tarfile.SYMTYPE, linkname="/" + LIBRARY),
         entry("opt/private", type=tarfile.DIRTYPE, mode=0o700, uid=9),
         entry("opt/pipe", type=tarfile.FIFOTYPE),
+        entry("opt/same-pipe", type=tarfile.LNKTYPE, linkname="opt/pipe"),
         entry("opt/never-read.txt", b"an ordinary file"),
     ]
     cache = [entry("cache/big", noise(900_000)), entry("cache/linked", noise(9))]
@@ -201,6 +203,34 @@ def test_layers_that_come_out_the_same_are_stored_once(tmp_path: Path) -> None:
         run(*copy, out.format(tmp_path), f"dir:{tmp_path}/copy-{source}", check=True)
     with tarfile.open(tmp_path / "out.tar") as tar:
         assert len(tar.getnames()) == len(set(tar.getnames()))
+
+
+def test_a_newer_dockers_file_keeps_both_manifests_and_loses_its_attestation(
+    layout: Path, tmp_path: Path
+) -> None:
+    require("skopeo")
+    folder = Path(shutil.copytree(layout, tmp_path / "in"))
+    [named] = json.loads((folder / "index.json").read_text())["manifests"]
+
+    def path_of(descriptor: dict[str, Any]) -> str:
+        return "blobs/" + descriptor["digest"].replace(":", "/")
+
+    manifest = json.loads((folder / path_of(named)).read_text())
+    attestation = {"digest": "sha256:" + "0" * 64, "platform": {"os": "unknown"}}
+    inner = json.dumps({"schemaVersion": 2, "manifests": [named, attestation]}).encode()
+    outer = named | {"mediaType": "application/vnd.oci.image.index.v1+json", "size": len(inner)}
+    outer["digest"] = "sha256:" + hashlib.sha256(inner).hexdigest()
+    (folder / path_of(outer)).write_bytes(inner)
+    (folder / "index.json").write_text(json.dumps({"schemaVersion": 2, "manifests": [outer]}))
+    names = {"Config": path_of(manifest["config"]), "Layers": list(map(path_of, manifest["layers"]))}
+    (folder / "manifest.json").write_text(json.dumps([names | {"RepoTags": ["app:v1"]}]))
+    run("tar", "-C", folder, "-cf", tmp_path / "in.tar", ".", check=True)
+    report = prune(tmp_path / "in.tar", "--gpu", "90", "--out", tmp_path / "out.tar")
+    assert "manifests-left-out" in [finding["kind"] for finding in report["findings"]]
+    for source in [f"oci-archive:{tmp_path}/out.tar:v1", f"docker-archive:{tmp_path}/out.tar:app:v1"]:
+        run("skopeo", "--insecure-policy", "copy", source, f"dir:{tmp_path}/copy", check=True)
+    found = json.loads(run("skopeo", "inspect", f"oci-archive:{tmp_path}/out.tar:v1").stdout)
+    assert found["Layers"] == [layer["digest_after"] for layer in report["layers"]]
 
 
 def test_nvidias_base_stays_whole(layers: list[list[Entry]], record: Path, tmp_path: Path) -> None:

@@ -2,6 +2,7 @@
 #include <random>
 
 #include "core/binary/synthetic.hpp"
+#include "core/system/hash.hpp"
 #include "core/system/process.hpp"
 #include "core/text/strings.hpp"
 #include "package/prune/linked_file.hpp"
@@ -24,7 +25,6 @@ constexpr const char* dumper = R"(
 #include <execinfo.h>
 #include <stdio.h>
 #include <string.h>
-#include "core/system/hash.hpp"
 extern char* const fatbins[];
 static __thread int seven = 7;
 static char zeros[9000];

@@ -50,7 +50,9 @@ CodeKind kind_of(const EntryHeader& header) {
 }
 
 Arch arch_of(const EntryHeader& header) {
-  const char suffix = (header.flags & family_flag) != 0 ? 'f' : (header.flags & one_chip_flag) != 0 ? 'a' : 0;
+  const char suffix = (header.flags & family_flag) != 0     ? 'f'
+                      : (header.flags & one_chip_flag) != 0 ? 'a'
+                                                            : '\0';
   return {static_cast<int>(header.sm), suffix};
 }
 
@@ -74,7 +76,7 @@ FatbinEntry entry_at_start(Bytes bytes) {
 // in place of its own size. Those headers differ in length, so each is found by the offset that it must have.
 // Empty unless they account for the whole payload.
 std::vector<FatbinEntry> concatenated_images(const FatbinEntry& whole) {
-  const Bytes headers(whole.stored.data(), whole.payload.data());
+  const Bytes headers = whole.stored.substr(0, whole.payload.data() - whole.stored.data());
   const auto outer = load<EntryHeader>(headers, 0, "");
   if (outer.kind != concatenated_kind || !holds_range(headers, sizeof outer, 8)) return {};
   std::vector<FatbinEntry> images;
