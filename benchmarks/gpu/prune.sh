@@ -18,7 +18,7 @@ for part in "$@"; do
   case $part in
     lazy | eager) CUDA_MODULE_LOADING=${part^^} "${prove[@]}" -- "${work[@]}" resnet transformer || status=1 ;;
     workload)
-      "${prove[@]}" --workload -- "${work[@]}" resnet transformer || status=1
+      "${prove[@]}" --workload --only-loaded-cubins -- "${work[@]}" resnet transformer || status=1
       # Other work must be caught.
       "$matrix" prune "$libraries" --verify workload --processes 3 -- "${work[@]}" sort && status=1
       ;;

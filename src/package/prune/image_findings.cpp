@@ -39,7 +39,7 @@ std::optional<Problem> smaller_base(const Tree& tree, const stubs::Verdicts& ver
     }
   }
   for (const TreeFile& file : tree.files()) {
-    if (file.fixed && file.content.starts_with("!<arch>")) archives.add(file.names.front(), file.content);
+    if (file.fixed && is_static_library(file)) archives.add(file.names.front(), file.content);
   }
   Problem problem{.kind = "smaller-base",
                   .severity = Severity::note,

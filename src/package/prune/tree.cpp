@@ -40,6 +40,11 @@ binary::InstalledPackages installed_in(const std::vector<TreeFile>& files) {
 
 }  // namespace
 
+// Debian's packages are archives too.
+bool is_static_library(const TreeFile& file) {
+  return file.content.starts_with("!<arch>") && file.names.front().ends_with(".a");
+}
+
 bool matters_to_pruning(const std::string& name, Bytes start) {
   return binary::is_binary(start) || binary::is_install_record(name) || is_wheel_name(name);
 }
@@ -120,7 +125,7 @@ class Tree::Pass {
     } catch (const InputError& error) {
       other->reason = error.what();
     }
-    if (file.content.starts_with("!<arch>")) note_leftover(place, &Leftover::archive_bytes, {file.content});
+    if (is_static_library(file)) note_leftover(place, &Leftover::archive_bytes, {file.content});
     tally_.add(*other);
   }
 

@@ -19,6 +19,7 @@ struct TreeFile {
   bool fixed = false;
 };
 
+bool is_static_library(const TreeFile& file);
 // `start` is the file's first 4 kB.
 bool matters_to_pruning(const std::string& name, Bytes start);
 // Whether the file of this name makes its tree an environment.

@@ -125,7 +125,10 @@ std::string prune_text(const prune::PruneReport& report) {
   std::vector<prune::PrunedFile> files = report.files;
   const size_t unchanged =
       std::erase_if(files, [](const auto& file) { return file.treatment == prune::Treatment::unchanged; });
-  std::ranges::stable_sort(files, std::greater(), &prune::PrunedFile::bytes_before);
+  // A system has many archives, which would crowd out what changed.
+  std::ranges::stable_sort(files, std::greater(), [](const prune::PrunedFile& file) {
+    return std::pair(file.treatment != prune::Treatment::not_understood, file.bytes_before);
+  });
   Table table{.headings = {"file", ">before", ">after", ">change", ""}};
   for (size_t row = 0; row < std::min(files.size(), most_rows); ++row)
     table.rows.push_back(pruned_row(files[row]));

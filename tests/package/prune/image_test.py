@@ -233,6 +233,12 @@ def test_a_newer_dockers_file_keeps_both_manifests_and_loses_its_attestation(
     assert found["Layers"] == [layer["digest_after"] for layer in report["layers"]]
 
 
+def test_a_debian_package_is_no_static_library(tmp_path: Path) -> None:
+    archives = [entry("libown.a", b"!<arch>\n" + noise(5000)), entry("own.deb", b"!<arch>\n" + noise(9000))]
+    [leftover] = prune(write_layout(tmp_path / "in", [archives]), "--dry-run")["leftovers"]
+    assert 5000 < leftover["archive_bytes"] < 5100
+
+
 def test_nvidias_base_stays_whole(layers: list[list[Entry]], record: Path, tmp_path: Path) -> None:
     own = layers[1]
     toolkit = [
