@@ -23,6 +23,7 @@ NO_MODULE = "does not define module export function"
 
 def module_of(file: Path) -> str | None:
     """The name that imports it, for a top-level module or package, or an extension at any depth."""
+    parts: tuple[str, ...]
     if file.name == "__init__.py":
         parts = file.parts[:-1] if len(file.parts) == 2 else ()
     elif file.suffix == ".py":

@@ -126,7 +126,7 @@ def test_each_format_runs(project: Project, sample: str) -> None:
     ("name", "old", "new", "message"),
     [
         ("files/*/size.txt", "\n", "0", "is not what was packed"),
-        ("bundle.json", '"format":1', '"format":3', "has format 3"),
+        ("bundle.json", '"format":1', '"format":99', "has format 99"),
         ("bundle.json", '"name":"size.txt"', '"name":"../size.txt"', "leads out of the bundle"),
         ("bundle.json", '"file":0', '"file":99', "is file 99"),
         ("bundle.json", "}]}", "", "not valid JSON"),

@@ -105,7 +105,10 @@ TEST_F(Faults, CtrlCEndsTheLinkerAndKeepsTheEarlierReport) {
   run->signal(SIGINT);
   EXPECT_EQ(run->wait().status, exit_interrupted);
   EXPECT_NE(kill(std::stoi(read_file(folder / "linking")), 0), 0);
-  EXPECT_THAT(unfinished_entries(), IsEmpty());
+  // Only the logs of the interrupted builds are left.
+  EXPECT_FALSE(unfinished_entries().empty());
+  for (const fs::path& entry : unfinished_entries())
+    EXPECT_EQ(list_folder(entry), std::vector{entry / "build.log"});
   EXPECT_EQ(read_file(folder / "out/report.html"), report);
 }
 

@@ -15,7 +15,8 @@ ScratchFolder::ScratchFolder(const BuiltCell& cell) {
     for (const auto& entry :
          fs::recursive_directory_iterator(from, fs::directory_options::follow_directory_symlink)) {
       const fs::path place = folder_ / entry.path().lexically_relative(from);
-      if (!entry.is_regular_file() || fs::exists(place)) continue;
+      if (!entry.is_regular_file() || fs::exists(place) || place.parent_path() == folder_ / unshipped_folder)
+        continue;
       const fs::path original = fs::canonical(entry);
       stamps_[original] = file_stamp(original);
       fs::create_directories(place.parent_path());

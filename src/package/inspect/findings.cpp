@@ -203,11 +203,13 @@ void find_workloads(const binary::Package& package, Findings& findings) {
     if (!file.host.workload.empty()) files[file.host.workload].push_back(file.name);
   }
   for (const auto& [workload, names] : files) {
-    findings.push_back({.kind = "pruned-for-workload",
-                        .summary = fmt::format("{}: {}", listed(names, 3), shortened(workload, 300)),
-                        .cause = "Other shapes, types or settings may fail, or silently run slower kernels.",
-                        .remedy = "Check each workload with `matrix prune --verify`, or prune by GPU alone.",
-                        .files = names});
+    findings.push_back(
+        {.kind = "pruned-for-workload",
+         .summary = fmt::format("{}: {}", listed(names, 3), shortened(workload, 300)),
+         .cause = "Other work stops at a stub. Where single cubins were cut, it may instead fail, or "
+                  "silently run slower kernels.",
+         .remedy = "Check each workload with `matrix prune --verify`, or prune by GPU alone.",
+         .files = names});
   }
 }
 

@@ -126,7 +126,9 @@ class Loader::Process {
     const Library* found = loader_.in_folders(loader_.library_path_, "", file, name, &path);
     if (found == nullptr && file.linkage->runpath)
       found = loader_.in_folders(*file.linkage->runpath, user.origin, file, name, &path);
-    if (found == nullptr && (found = loader_.on_system_path(file, name)) != nullptr) path = found->path;
+    if (found != nullptr) return found;
+    found = loader_.on_system_path(file, name);
+    if (found != nullptr) path = found->path;
     return found;
   }
 

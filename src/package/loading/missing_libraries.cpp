@@ -91,7 +91,8 @@ class MissingLibraries {
       cure = fs::path(here ? need.found.front()->path : need.found.front()->name).parent_path();
       return loader_.libraries().is_complete() && !here ? Gap::off_path_in_image : Gap::off_path;
     }
-    if (!(cure = bringer(load, need)).empty()) return Gap::dependency;
+    cure = bringer(load, need);
+    if (!cure.empty()) return Gap::dependency;
     cure = wheel_for(need.name, cuda_in(load));
     const NvidiaLibrary* const vendor = library_of_shared(plain_stem(name));
     if (is_bundled_name(name) ||

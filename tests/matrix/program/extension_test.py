@@ -17,7 +17,8 @@ import os, setuptools, torch
 assert torch.cuda.is_available() and os.getenv("MY_FORCE_BUILD") == "TRUE"
 assert os.environ["TORCH_CUDA_ARCH_LIST"].startswith(os.environ.get("WANTED", ""))
 macros = [("RELEASE", str(torch.release))]
-setuptools.setup(name="ext", version="1", ext_modules=[setuptools.Extension("ext", ["ext.c"], define_macros=macros)])
+extension = setuptools.Extension("ext", ["ext.c"], define_macros=macros)
+setuptools.setup(name="ext", version="1", ext_modules=[extension])
 """
 EXTENSION = """
 #include <Python.h>

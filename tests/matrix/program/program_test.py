@@ -82,7 +82,8 @@ def test_a_part_of_a_long_run_is_chosen_by_what_it_prints(world: World) -> None:
         #include <unistd.h>
         void fake_kernel(const char*, unsigned, _Bool);
         int main() { for (int i = 0;; ++i) {
-          printf("step %d\\n", i); usleep(60000); fake_kernel(i < 2 ? "tuning" : "steady", 100, 0); usleep(60000);
+          printf("step %d\\n", i); usleep(60000);
+          fake_kernel(i < 2 ? "tuning" : "steady", 100, 0); usleep(60000);
         } }"""
     compile_c(world.folder / "train", source, world.cupti)
     window = ["--from", "step 2", "--until", "step 5", "--processes", "1"]
@@ -147,7 +148,9 @@ def test_another_library_comes_from_its_wheel(world: World) -> None:
         library = compile_c(world.folder / version / "libnccl.so.2", f'const char* release = "{version}";')
         files: dict[str, str | bytes] = {"nvidia/nccl/lib/libnccl.so.2": library.read_bytes()}
         world.publish("nvidia_nccl_cu13", version, files, "manylinux2014_x86_64")
-    source = '#include <stdio.h>\nextern const char* release; int main() { fprintf(fopen("seen", "a"), "%s ", release); }'
+    source = """#include <stdio.h>
+        extern const char* release;
+        int main() { fprintf(fopen("seen", "a"), "%s ", release); }"""
     compile_c(world.folder / "ring", source, library, f"-Wl,--disable-new-dtags,-rpath,{library.parent}")
     cells = world.json("run", "--axis", "nccl=2.27,2.28", "--", "./ring")["cells"]
     assert world.seen() == ["2.27.3", "2.28.9"]

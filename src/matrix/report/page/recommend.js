@@ -251,7 +251,9 @@ export function recommend(cells, limits) {
   const all = decide(cells, limits);
   const axes = core.ship_each ?? [];
   const groups = groupBy(
-    cells.filter((cell) => isChosen(cell, limits.only) && axes.every((axis) => valueOn(cell, axis) !== undefined)),
+    cells.filter(
+      (cell) => isChosen(cell, limits.only) && axes.every((axis) => valueOn(cell, axis) !== undefined),
+    ),
     (cell) => axes.map((axis) => `${axis} ${valueOn(cell, axis)}`).join(", "),
   );
   if (groups.size < 2) return all;
@@ -264,7 +266,10 @@ export function recommend(cells, limits) {
   return {
     ...all,
     ship: undefined,
-    headline: without.length === 0 ? `A build for each ${listed(axes)}` : `No build meets the limits for ${listed(without)}`,
+    headline:
+      without.length === 0
+        ? `A build for each ${listed(axes)}`
+        : `No build meets the limits for ${listed(without)}`,
     reasons: each.map((part) => `For ${part.values}: ${part.headline}. ${part.reasons[0]}`),
     assessed: [...assessments.values()],
     assessments,

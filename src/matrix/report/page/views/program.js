@@ -11,5 +11,7 @@ export function programParts() {
   });
   const part = ({ title, table: { headings, rows } }, index) =>
     tableSection({ id: `program-${index}`, title, columns: headings.map(columnOf), rows });
-  return core.program && [h("p", "Each cell ran ", h("code", core.program), "."), core.program_parts.map(part)];
+  return (
+    core.program && [h("p", "Each cell ran ", h("code", core.program), "."), core.program_parts.map(part)]
+  );
 }
