@@ -11,3 +11,4 @@ dependencies:
   - mypy
   - biome
   - actionlint
+  - libtorch=*=cpu_generic* # its headers, for clang-tidy on examples/softclip

@@ -10,6 +10,7 @@ import re
 import shlex
 import subprocess
 import sys
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -90,6 +91,10 @@ def flags_outside_the_build(file: Path) -> list[str]:
         f"{CUDA}/include",
         "-DMATRIX_HAS_CUPTI",
     ]
+    if file.parent.name == "softclip":
+        for folder in (f"{BUILD}/lint-env/include", sysconfig.get_path("include")):
+            flags += ["-isystem", folder]
+        flags.append("-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE")
     if file.suffix == ".cu":
         flags += [
             "-xcuda",

@@ -3,15 +3,13 @@
 import sys
 
 
-def train(steps: int, *, tuned: bool = False, last: bool = False) -> None:
+def train(steps: int, *, tuned: bool = False) -> None:
     """ResNet-18, fed by loader workers."""
     import torch
     import torchvision
 
     torch.backends.cudnn.benchmark = tuned
     model = torchvision.models.resnet18().cuda()
-    if last:
-        model.to(memory_format=torch.channels_last)
     optimiser = torch.optim.SGD(model.parameters(), lr=0.01)
     labels = torch.randint(1000, (steps * 128,))
     batches = torch.utils.data.DataLoader(torch.utils.data.TensorDataset(labels), 128, num_workers=2)
@@ -29,20 +27,17 @@ def tuned(steps: int) -> None:
     train(steps, tuned=True)
 
 
-def channels_last(steps: int) -> None:
-    train(steps, last=True)
-
-
 def patches(steps: int) -> None:
-    """One layer in fp16, of a shape that cuDNN gets wrong without its heuristic."""
+    """Trains a head on a frozen layer, whose shape cuDNN gets wrong without its heuristic."""
     import torch
 
-    layer = torch.nn.Conv2d(47, 64, 5, stride=5, padding=2).cuda().half()
-    optimiser = torch.optim.SGD(layer.parameters(), lr=0.01)
+    layer = torch.nn.Conv2d(47, 64, 5, stride=5, padding=2).cuda().half().requires_grad_(False)
+    head = torch.nn.Linear(15, 16).cuda().half()
+    optimiser = torch.optim.SGD(head.parameters(), lr=0.01)
     images = torch.randn(8, 47, 75, 75, device="cuda").half()
     for _ in range(steps):
         optimiser.zero_grad()
-        layer(images).square().mean().backward()
+        head(layer(images)).square().mean().backward()
         optimiser.step()
 
 

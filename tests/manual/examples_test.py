@@ -15,6 +15,7 @@ from pages import PAGES, Example, blocks, examples, shows
 EXCUSED = {
     "README.md: scripts/test": "CI runs it as a step of its own",
     "matrix search --suite": "needs a GPU, to know what the package is for",
+    "programs.md: matrix": "needs a GPU and PyTorch; tests/matrix/program runs the same on a small program",
     "matrix prune site-packages": "needs a GPU and PyTorch; tests/gpu runs the same on a small program",
 }
 # Those that exit with 1, as they are meant to.
