@@ -33,6 +33,7 @@ TORCH_LIBRARY(softclip, library) {
   library.impl("softclip", c10::kCUDA, &softclip);
 }
 
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): Python fixes this name.
 PyMODINIT_FUNC PyInit__ops() {
   static PyModuleDef module{PyModuleDef_HEAD_INIT, "_ops"};
   return PyModule_Create(&module);
