@@ -136,6 +136,7 @@ def earlier_nights(folder: Path) -> None:
 
 def own_project(folder: Path) -> None:
     shutil.copy(ROOT / "examples/blur/CMakeLists.txt", folder)
+    shutil.copy(ROOT / "examples/softclip/setup.py", folder)
 
 
 def own_wheel(folder: Path) -> None:
