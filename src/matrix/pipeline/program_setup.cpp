@@ -185,6 +185,10 @@ BuiltCell ProgramSetup::build(const plan::Cell& cell, provision::CellTrees trees
     result.provenance.cudnn_version = trees.cudnn.version;
   }
   BuiltCell built = builder::gather_program(store_, cell, matrix_.program.value(), trees, packages.libraries);
+  // One CUDA beside cuDNN only chooses cuDNN's build, so the program need not load it.
+  const auto cuda = std::ranges::find(matrix_.axes, "cuda", &plan::Axis::name);
+  if (cuda != matrix_.axes.end() && cuda->values.size() == 1 && !cell.value("cudnn").empty())
+    built.program.value().swapped.erase("cuda");
   built.python_folder = packages.environment;
   measure_cell(store_, built, matrix_, result);
   if (!packages.environment.empty()) add_packages(packages, result.size.value());

@@ -49,6 +49,13 @@ def test_a_swap_that_cannot_hold_leaves_the_cell_without_a_time(world: World) ->
         assert (cell["status"], cell["timings"][0]["cases"]) == ("failed", [])
 
 
+def test_a_cuda_that_only_chooses_the_build_of_cudnn_need_not_be_loaded(world: World) -> None:
+    world.run("run", *world.cudnns("9.19.0"), "--axis", "cuda=installed", "--", "./app")
+    assert world.seen() == ["91900"]
+    (cell,) = world.json("run", "--axis", "cuda=installed", "--", "./app", status=3)["cells"]
+    assert "never loaded CUDA" in cell["reason"]
+
+
 def test_a_dropped_part_is_slower_with_its_kernel_and_cause(world: World) -> None:
     world.add_gpu()
     said = world.run("run", *world.cudnns("9.1.0"), "--axis", "drop=none,heuristic", "--", "./app")
