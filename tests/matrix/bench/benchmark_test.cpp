@@ -3,6 +3,7 @@
 #include "core/system/files.hpp"
 #include "matrix/bench/benchmark_output.hpp"
 #include "matrix/bench/project_bench.hpp"
+#include "matrix/bench/replay.hpp"
 #include "matrix/builder/project/project_files.hpp"
 #include "testing/errors.hpp"
 #include "testing/source_tree.hpp"
@@ -157,6 +158,27 @@ TEST_F(ProjectBench, AFailureSaysWhyAndKeepsNoTimes) {
   EXPECT_THAT(run({.command = "echo hello"}).failure, HasSubstr("printed no result"));
   EXPECT_THAT(run({.startup = "echo 'a: 1 ms'"}).failure, HasSubstr("'load: 12.5 ms'"));
   EXPECT_THAT(run({.command = "sleep 30", .time_limit_seconds = 0.1}).failure, HasSubstr("time limit"));
+}
+
+TEST(Replay, SharesAKernelsTimeAmongItsCallsAndCountsOnlyTheCheckedOnes) {
+  CaseResult program;
+  program.samples_us = {{1000}};
+  program.kernels = {{"conv", 40, 600}, {"relu", 40, 400}};
+  ProgramProfile profile;
+  profile.calls.resize(2);
+  for (ProgramCall& call : profile.calls) call.replay.kernels = {{"conv", 1, 10}};
+  profile.calls[0].replay.weight = 2;
+  profile.calls[0].replay.error_share = 0.1;
+  ProgramProfile other_kernels = profile;
+  weigh_calls(program, profile);
+  EXPECT_DOUBLE_EQ(profile.calls[0].microseconds, 400);
+  EXPECT_DOUBLE_EQ(profile.calls[1].microseconds, 200);
+  EXPECT_DOUBLE_EQ(profile.checked_share.value(), 0.4);
+
+  program.kernels = {{"another_conv", 40, 1000}};
+  weigh_calls(program, other_kernels);
+  EXPECT_EQ(other_kernels.checked_share, std::nullopt);
+  EXPECT_THAT(other_kernels.not_checked, HasSubstr("ran none of the kernels"));
 }
 
 }  // namespace
