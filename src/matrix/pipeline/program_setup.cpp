@@ -94,18 +94,21 @@ void add_packages(const CellPackages::Installed& packages, Size& size) {
   size.files.push_back(std::move(all));
 }
 
-}  // namespace
-
-int cuda_of_program(const Program& program) {
+int cuda_of_command(const Program& program, const std::optional<workload::Python>& python) {
   const std::string& first = program.command.at(0);
   if (const auto file =
           find_program(contains(first, "/") ? (fs::path(program.folder) / first).string() : first)) {
     if (const int major = cuda_of_binary(*file); major > 0) return major;
   }
-  if (const int major = cuda_of_python(workload::python_of(program.command, program.folder)); major > 0)
-    return major;
+  if (const int major = cuda_of_python(python); major > 0) return major;
   const std::vector<provision::Installed> toolkits = provision::find_installed(Component::cuda);
   return toolkits.empty() ? 0 : toolkits.back().version.part(0);
+}
+
+}  // namespace
+
+int cuda_of_program(const Program& program) {
+  return cuda_of_command(program, workload::python_of(program.command, program.folder));
 }
 
 ProgramSetup::ProgramSetup(const plan::MatrixFile& matrix, const PlanOptions& options, Store& store)
@@ -116,7 +119,7 @@ ProgramSetup::ProgramSetup(const plan::MatrixFile& matrix, const PlanOptions& op
 
 void ProgramSetup::resolve(std::vector<plan::Cell>& cells, CellPackages& packages,
                            provision::Provisioner& provisioner) const {
-  const int own_cuda = cuda_of_program(matrix_.program.value());
+  const int own_cuda = cuda_of_command(matrix_.program.value(), python_);
   const auto python = [&] {
     if (!python_) throw plan::Unavailable("its packages need python3, which is not on the PATH");
     return builder::PythonBuild{python_->version, python_->glibc};

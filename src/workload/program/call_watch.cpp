@@ -2,18 +2,10 @@
 
 #include "core/system/assets.hpp"
 #include "core/text/strings.hpp"
+#include "workload/program/trace.hpp"
 #include "workload/tracer/library_exports.hpp"
 
 namespace matrix::workload {
-
-namespace {
-
-std::string setting_for(const Command& command, const std::string& variable) {
-  const auto own = command.environment.find(variable);
-  return own != command.environment.end() ? own->second : environment_variable(variable).value_or("");
-}
-
-}  // namespace
 
 CallWatch::CallWatch(Command& command, const std::set<uint64_t>& sizes) {
   const std::vector<uint64_t> list(sizes.begin(), sizes.end());
@@ -22,7 +14,7 @@ CallWatch::CallWatch(Command& command, const std::set<uint64_t>& sizes) {
   command.environment[tracer::watch_variable] = folder_ / "calls";
   const fs::path auditor = folder_ / "call_audit.so";
   fs::copy_file(asset("tracer") / auditor.filename(), auditor);
-  command.environment["LD_AUDIT"] = joined({setting_for(command, "LD_AUDIT"), auditor}, ":");
+  command.environment["LD_AUDIT"] = joined({value_for(command, "LD_AUDIT"), auditor}, ":");
 }
 
 void CallWatch::open_to_all() const {
@@ -34,7 +26,7 @@ void CallWatch::open_to_all() const {
 void CallWatch::empty_caches(Command& command) const {
   for (const char* variable : {"CUPY_CACHE_DIR", "NUMBA_CACHE_DIR", "PYTORCH_KERNEL_CACHE_PATH",
                                "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "WARP_CACHE_PATH"}) {
-    if (!setting_for(command, variable).empty()) continue;
+    if (!value_for(command, variable).empty()) continue;
     fs::create_directory(folder_ / variable);
     command.environment[variable] = folder_ / variable;
   }

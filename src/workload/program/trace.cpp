@@ -16,11 +16,6 @@ namespace {
 
 constexpr const char* held_by_profiler = "a profiler holds CUPTI, which serves one client; run without it";
 
-std::string value_for(const Command& command, const std::string& variable) {
-  const auto own = command.environment.find(variable);
-  return own != command.environment.end() ? own->second : environment_variable(variable).value_or("");
-}
-
 // Under an auditor, glibc takes every library's static thread-local storage from a small reserve. A large one
 // would not fit the smallest stacks of threads, so it is only for those that need it, such as TSan.
 std::atomic<bool> needs_large_reserve = false;
@@ -69,6 +64,11 @@ void add_launches(std::istringstream& fields, TracedKernels& kernels) {
 }
 
 }  // namespace
+
+std::string value_for(const Command& command, const std::string& variable) {
+  const auto own = command.environment.find(variable);
+  return own != command.environment.end() ? own->second : environment_variable(variable).value_or("");
+}
 
 Tracing::Tracing(Command& command, const fs::path& cupti_folder, bool kernels)
     : profiled_(!value_for(command, tracer::injection_variable).empty()) {

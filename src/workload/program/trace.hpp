@@ -44,6 +44,9 @@ struct Swap {
   fs::path file;
 };
 
+// The variable as the command will see it: its own value, or else this process's. Empty if it has none.
+std::string value_for(const Command& command, const std::string& variable);
+
 // For one run of one command, which must start right after this is made.
 class Tracing {
  public:
