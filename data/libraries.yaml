@@ -182,6 +182,10 @@ libraries:
   npp:
     title: NPP
     prefix: npp
+    kernels: ["_Z*ForEachPixel*NppiSize*", "_Z*ForEachTuple*NppiSize*", "_Z*ImageReductionKernel*NppiSize*",
+              "_Z*TwoPassFilter*NppiSize*", "_Z*FilterMedianKernel*NppiSize*", "_Z*ImageColorConversionKernel*NppiSize*",
+              "_Z21SignalReductionKernel*", "_Z17SignalSourceNaive*", "_Z10remapNaive*Nppi*", "_Z9resizeSqr*Nppi*",
+              "_Z11resizeNaive*Nppi*", "_Z11rotateNaive*Nppi*"]
     headers: ["npp*"]
     shared: [libnppial, libnppicc, libnppidei, libnppif, libnppig, libnppim, libnppist, libnppisu, libnppitc, libnpps,
              libnppc]

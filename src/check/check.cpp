@@ -15,7 +15,7 @@ Check check_budget(const Subject& subject, Gate gate, uint64_t budget) {
   const std::optional<uint64_t>& bytes = deflated ? subject.deflated_bytes : subject.shipped_bytes;
   if (!bytes) return not_within(gate, Outcome::not_known, Reason::not_built, "the size was not measured");
   const std::string ships = fmt::format("ships {}{}, with {} allowed", format_bytes(*bytes),
-                                        deflated ? " compressed" : "", format_bytes(budget));
+                                        deflated ? " compressed" : "", budget_text(budget));
   if (*bytes <= budget) return within(gate, ships, *bytes);
   Check check = not_within(gate, Outcome::over, Reason::over_budget, "over the budget",
                            fmt::format("{}: {} over", ships, format_bytes(*bytes - budget)));

@@ -45,8 +45,9 @@ ExitStatus bench_here(const BenchFlags& flags) {
                               .logs = bundle.logs()};
   pipeline::write_outputs(build, folder);
 
-  print(flags.json ? results_json(build.results)
-                   : report::terminal_summary(build.results, recommend::default_goal(build.results)));
+  print(flags.json
+            ? results_json(build.results)
+            : report::terminal_summary(build.results, recommend::default_goal(build.results), {{folder}}));
   spdlog::info("wrote {}", (folder / "report.html").string());
   if (!node.problem.empty()) spdlog::error("{}", node.problem);
   return failed || !node.problem.empty() ? exit_environment_failed : exit_ok;

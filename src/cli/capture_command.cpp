@@ -32,8 +32,9 @@ ExitStatus capture(const CaptureFlags& flags) {
   for (const fs::path& file : captured.logs) sources.push_back(logs::log_file(file));
   const logs::ImportedLog log = logs::import_logs(sources, flags.suite.import);
 
+  if (captured.interrupted && log.operations.empty()) throw Interrupted{};
   const std::string& program = flags.command.front();
-  const bool failed = !captured.process.ok() && !captured.process.timed_out;
+  const bool failed = !captured.interrupted && !captured.process.ok() && !captured.process.timed_out;
   if (failed && log.operations.empty()) {
     throw EnvironmentError("'{}' {} before it ran any work that can be replayed", program,
                            captured.process.ending());
@@ -48,7 +49,8 @@ ExitStatus capture(const CaptureFlags& flags) {
   write_imported_suite(
       log, "captured", flags.suite,
       tracing ? bench::suite_share(*tracing, log) : bench::SuiteShare{"--no-trace was given"});
-  if (!failed) return exit_ok;
+  if (captured.interrupted) spdlog::warn("interrupted; the suite holds what '{}' ran until then", program);
+  if (!failed) return captured.interrupted ? exit_interrupted : exit_ok;
   spdlog::error("'{}' {}; the suite holds what it ran until then", program, captured.process.ending());
   return exit_environment_failed;
 }

@@ -4,7 +4,9 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/completion.hpp"
+#include "cli/output_flags.hpp"
 #include "cli/subcommand.hpp"
+#include "core/formats/json.hpp"
 #include "core/system/assets.hpp"
 #include "core/system/progress.hpp"
 
@@ -64,21 +66,41 @@ Action declare_completion(Subcommand& command, const std::vector<CommandHelp>& c
 }
 
 ExitStatus print_help(const std::vector<CommandHelp>& commands, const std::string& name) {
-  std::vector<std::string> known;
-  for (const CommandHelp& command : commands) known.push_back(command.name);
-  const auto found = std::ranges::find(commands, name, &CommandHelp::name);
-  if (!name.empty() && found == commands.end())
-    throw InputError("unknown command '{}'; {}", name, spelling_hint(name, known));
-  print(name.empty() ? overview_text(commands) : help_text(*found));
-  return exit_ok;
+  const auto command = std::ranges::find(commands, plain_word(name), &CommandHelp::name);
+  if (name.empty() || command != commands.end()) {
+    print(name.empty() ? overview_text(commands) : help_text(*command));
+    return exit_ok;
+  }
+  // A finding is printed in brackets, and may be pasted so.
+  const std::string kind = plain_word(replace_all(replace_all(name, "[", ""), "]", ""));
+  const auto finding = std::ranges::find(finding_kinds(), kind, &FindingKind::kind);
+  if (kind == "findings" || finding != finding_kinds().end()) {
+    print(kind == "findings" ? findings_overview_text() : help_text(*finding));
+    return exit_ok;
+  }
+  std::vector<std::string> known = {"findings"};
+  for (const CommandHelp& each : commands) known.push_back(each.name);
+  for (const FindingKind& each : finding_kinds()) known.push_back(each.kind);
+  throw InputError("unknown command or finding '{}'; {}", name,
+                   nearest_spelling(kind, known) ? spelling_hint(kind, known)
+                                                 : "see 'matrix help' and 'matrix help findings'");
 }
 
 Action declare_help(Subcommand& command, const std::vector<CommandHelp>& commands) {
   const auto name = std::make_shared<std::string>();
-  command.value({"command", "COMMAND", "The command to explain (default: list them all)"},
-                Subcommand::into(*name));
-  command.examples({"matrix help", "matrix help prune"});
-  return [&commands, name] { return print_help(commands, *name); };
+  const auto json = std::make_shared<bool>();
+  command.value(
+      {"topic", "TOPIC", "A command, a finding, or 'findings' to list those (default: list the commands)"},
+      Subcommand::into(*name));
+  declare_format(command, *json);
+  command.examples({"matrix help", "matrix help prune", "matrix help no-code-for-gpu"});
+  return [&commands, name, json] {
+    if (!*json) return print_help(commands, *name);
+    if (!name->empty()) throw InputError("--format json describes everything, so it takes no topic");
+    print(
+        json_text({{"format", 1}, {"commands", as_json(commands)}, {"findings", as_json(finding_kinds())}}));
+    return exit_ok;
+  };
 }
 
 }  // namespace
@@ -145,7 +167,7 @@ ExitStatus run_command_line(int argc, char** argv, const std::vector<CommandGrou
   }
   declare({groups.back().title, "completion", "Print a script that completes commands and flags in a shell"},
           [&](Subcommand& command) { return declare_completion(command, commands); });
-  declare({groups.back().title, "help", "Explain a command"},
+  declare({groups.back().title, "help", "Explain a command or a finding"},
           [&](Subcommand& command) { return declare_help(command, commands); });
   std::vector<CLI::App*> everywhere = app.get_subcommands({});
   everywhere.push_back(&app);

@@ -32,7 +32,7 @@ void declare_driver(Subcommand& command, const std::string& purpose, std::option
 
 void declare_size_budget(Subcommand& command, const std::string& purpose,
                          const std::function<void(const Budget&)>& set) {
-  const auto read = [set](const std::string& typed) { set(parse_budget(typed)); };
+  const auto read = [set](const std::string& typed) { set(parse_typed_budget(typed)); };
   command.value({"--size-budget", "SIZE", purpose + ": 800MB, 1GiB, pypi (100MiB) or pypi-max (1GiB)"}, read);
 }
 

@@ -37,7 +37,10 @@ ExitStatus compare(CompareFlags& flags) {
   }
   const ci::GateReport report = ci::apply_gates(results, flags.options);
   if (flags.out) ci::write_gate_outputs(report, *flags.out);
-  print(flags.json ? ci::gates_json(report) : ci::gates_text(report, flags.markdown));
+  print(flags.json ? ci::gates_json(report)
+                   : ci::gates_text(report, flags.markdown,
+                                    {{{"matrix", "report", flags.new_run},
+                                      "which build to ship, and each cell's figures"}}));
   return report.passed ? exit_ok : exit_check_failed;
 }
 

@@ -22,13 +22,19 @@ ExitStatus diff(const DiffFlags& flags) {
   for (const auto& file : flags.allow_lists)
     std::ranges::move(check::parse_allow_list(read_text(file), file), std::back_inserter(limits.accept));
   const binary::Package reference = read_package_arguments({flags.reference});
-  const binary::Package candidate = read_package_arguments({flags.candidate});
+  WeighedReading reading({flags.candidate}, limits.gpus, false, flags.shared.output.wants(Format::html));
+  const binary::Package candidate =
+      read_package_arguments({flags.candidate}, binary::Depth::kernels, reading.visitor());
   const package::Diff result = package::diff_packages(reference, candidate, limits);
   flags.shared.write([&](Format format) {
-    const package::PrintOptions printing = flags.shared.print_options(format);
+    package::PrintOptions printing = flags.shared.print_options(format, {flags.reference, flags.candidate});
+    for (const auto& file : flags.allow_lists)
+      printing.limits.insert(printing.limits.end(), {"--allow", file});
     if (format == Format::json) return json_text(as_json(result));
-    return format == Format::html ? package::diff_html(result, candidate, flags.shared.list_kernels, printing)
-                                  : package::diff_text(result, flags.shared.list_kernels, printing);
+    return format == Format::html
+               ? package::diff_html(result, reading.meter.savings(candidate), reading.sizes.views(candidate),
+                                    flags.shared.list_kernels, printing)
+               : package::diff_text(result, flags.shared.list_kernels, printing);
   });
   return result.passed ? exit_ok : exit_check_failed;
 }

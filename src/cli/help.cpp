@@ -12,7 +12,7 @@ constexpr size_t page_width = 100;
 // The text starts at `column`, and wraps to it.
 std::string entry(const std::string& term, const std::string& text, size_t column) {
   std::string result;
-  std::string line = "  " + term;
+  std::string line = term.empty() ? "" : "  " + term;
   const auto end_line = [&] { result += std::exchange(line, "") + "\n"; };
   if (line.size() + 2 > column) end_line();
   for (const auto& word : split(text, ' ')) {
@@ -43,7 +43,31 @@ std::string overview_text(const std::vector<CommandHelp>& commands) {
     text += entry(command.name, command.summary, 16);
   }
   return text +
-         "\n'matrix help COMMAND' has its flags and examples; 'matrix --version' prints the version.\n";
+         "\n'matrix help COMMAND' has its flags and examples, and 'matrix help FINDING' explains a finding.\n"
+         "'matrix help findings' lists those, and 'matrix --version' prints the version.\n";
+}
+
+std::string findings_overview_text() {
+  constexpr size_t column = 27;
+  std::string text = "'matrix help FINDING' explains one of these, with an example and its fix.\n";
+  std::string group;
+  for (const FindingKind& finding : finding_kinds()) {
+    if (std::exchange(group, finding.group) != finding.group) text += "\n" + group + ":\n";
+    text += entry(finding.kind, sentence(finding.meaning.substr(0, finding.meaning.find(". "))), column);
+  }
+  return text;
+}
+
+std::string help_text(const FindingKind& finding) {
+  std::string text =
+      fmt::format("{}:\n{}\nExample:\n{}\nFix:\n{}", finding.kind, entry("", finding.meaning, 2),
+                  entry("", finding.example, 2), entry("", finding.fix, 2));
+  if (finding.acceptable)
+    text += fmt::format(
+        "\nIf it is meant, accept it under [tool.matrix] in pyproject.toml:\n"
+        "  accept = [{{finding = \"{}\", reason = \"Say why\"}}]\n",
+        finding.kind);
+  return text;
 }
 
 std::string help_text(const CommandHelp& command) {

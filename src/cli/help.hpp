@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "core/results/finding_kinds.hpp"
+
 namespace matrix::cli {
 
 struct FlagHelp {
@@ -15,7 +17,7 @@ struct FlagHelp {
   bool repeated = false;
 };
 
-// What a command has declared, without the old spellings.
+// What a command has declared. Field names are JSON keys.
 struct CommandHelp {
   std::string group;
   std::string name;
@@ -29,5 +31,7 @@ struct CommandHelp {
 
 std::string overview_text(const std::vector<CommandHelp>& commands);
 std::string help_text(const CommandHelp& command);
+std::string help_text(const FindingKind& finding);
+std::string findings_overview_text();
 
 }  // namespace matrix::cli

@@ -38,7 +38,7 @@ ExitStatus show_history(HistoryFlags& flags) {
   }
   if (flags.filter.matrix.empty() && !runs.empty()) flags.filter.matrix = runs.back().name;
   const ci::Trends trends = ci::trends_of(history, flags.filter);
-  print(flags.json ? ci::trends_json(trends) : ci::trends_text(trends, flags.markdown));
+  print(flags.json ? ci::trends_json(trends) : ci::trends_text(trends, flags.markdown, flags.file));
   return exit_ok;
 }
 

@@ -2,8 +2,6 @@
 #include "cli/commands.hpp"
 #include "cli/package_argument.hpp"
 #include "core/formats/json.hpp"
-#include "package/image/saved_image.hpp"
-#include "package/prune/savings_meter.hpp"
 #include "workload/program/gpus.hpp"
 
 namespace matrix::cli {
@@ -55,16 +53,12 @@ ExitStatus inspect(const InspectFlags& flags) {
       std::tie(machine.python, context.only_package) = std::pair(installation->python, installation->package);
     }
   }
-  const auto is_large = [](const std::string& input) {
-    std::error_code unknown;
-    return fs::is_directory(input, unknown) || names_image(input) ||
-           (fs::exists(input, unknown) && image::may_be_image(input));
-  };
-  prune::SavingsMeter meter(limits.gpus, flags.savings && std::ranges::any_of(inputs, is_large));
+  const bool page = flags.shared.output.wants(Format::html) && !flags.here;
+  WeighedReading reading(inputs, limits.gpus, flags.savings, page);
   const binary::Depth depth = flags.thorough ? binary::Depth::thorough : binary::Depth::kernels;
   // Left for the exit to free, which is quicker than freeing each kernel's name.
-  static binary::Package& package = *new binary::Package(
-      read_package_arguments(inputs, depth, flags.savings ? meter.visitor() : binary::BinaryVisitor()));
+  static binary::Package& package =
+      *new binary::Package(read_package_arguments(inputs, depth, reading.visitor()));
   if (inputs != flags.inputs) package.name = flags.inputs.front();
   std::optional<binary::Package> dependencies;
   if (flags.with_dependencies) context.dependencies = &dependencies.emplace(read_dependencies(package));
@@ -73,12 +67,16 @@ ExitStatus inspect(const InspectFlags& flags) {
                                    .list_kernels = flags.shared.list_kernels || !flags.filters.empty(),
                                    .filters = flags.filters,
                                    .context = context});
-  if (flags.savings) summary.savings = meter.savings(package);
+  if (flags.savings || page) summary.savings = reading.meter.savings(package);
   flags.shared.write([&](Format format) {
-    const package::PrintOptions printing = flags.shared.print_options(format);
+    package::PrintOptions printing = flags.shared.print_options(format, flags.inputs);
+    printing.savings_first = flags.savings;
+    if (flags.with_dependencies) printing.limits.emplace_back("--with-dependencies");
     if (format == Format::json) return json_text(as_json(summary));
-    return format == Format::html ? package::summary_html(summary, printing)
-                                  : package::summary_text(summary, printing);
+    return format == Format::html
+               ? package::summary_html(
+                     summary, page ? reading.sizes.views(package) : std::vector<TreemapView>(), printing)
+               : package::summary_text(summary, printing);
   });
   if (!package.unreadable.empty()) throw InputError("{}: {}", package.name, package.unreadable.front().error);
   const auto is_fault = [](const Problem& finding) { return finding.severity != Severity::note; };

@@ -10,6 +10,7 @@
 #include "core/text/units.hpp"
 #include "matrix/provision/engine.hpp"
 #include "matrix/provision/package_spec.hpp"
+#include "package/image/saved_image.hpp"
 
 namespace matrix::cli {
 namespace {
@@ -52,6 +53,12 @@ fs::path save_image(const std::string& name, const fs::path& file) {
   spdlog::info("saving {} to {}", name, file.string());
   engine.output({"save", "--output", file, *id});
   return file;
+}
+
+bool is_large(const std::string& input) {
+  std::error_code unknown;
+  return fs::is_directory(input, unknown) || names_image(input) ||
+         (fs::exists(input, unknown) && image::may_be_image(input));
 }
 
 }  // namespace
@@ -137,6 +144,20 @@ binary::Package read_dependencies(const binary::Package& package) {
   return dependencies;
 }
 
+WeighedReading::WeighedReading(const std::vector<std::string>& inputs, const std::vector<Arch>& gpus,
+                               bool savings, bool page)
+    : meter(gpus, (savings || page) && std::ranges::any_of(inputs, is_large)),
+      savings_(savings),
+      page_(page) {}
+
+binary::BinaryVisitor WeighedReading::visitor() {
+  if (!page_) return savings_ ? meter.visitor() : binary::BinaryVisitor();
+  return [this](uint64_t hash, binary::Bytes bytes, const binary::Inventory& inventory) {
+    meter.visitor()(hash, bytes, inventory);
+    sizes.visitor()(hash, bytes, inventory);
+  };
+}
+
 void PackageFlags::declare(Subcommand& command, const std::string& gpu_help) {
   declare_gpus(command, gpu_help, [this](Arch gpu) { package::add_gpu(gpu, typed_limits.gpus); });
   declare_driver(command, "Check that this NVIDIA driver can load the code", typed_limits.driver);
@@ -146,7 +167,7 @@ void PackageFlags::declare(Subcommand& command, const std::string& gpu_help) {
       {"--config", "FILE", "Limits and accepted findings, in YAML or TOML (default: pyproject.toml)"},
       Subcommand::into(config));
   command.flag("--kernels", list_kernels, "List the kernels by name");
-  command.flag("--all", all_rows, "Show every row of each table");
+  command.flag("--all", all_rows, "Show every table, row, finding and note");
   output.declare(command, {Format::text, Format::markdown, Format::html, Format::json});
 }
 
@@ -168,8 +189,14 @@ check::Limits PackageFlags::limits() const {
   return *stored;
 }
 
-package::PrintOptions PackageFlags::print_options(Format format) const {
-  package::PrintOptions options{.markdown = format == Format::markdown};
+package::PrintOptions PackageFlags::print_options(Format format,
+                                                  const std::vector<std::string>& inputs) const {
+  package::PrintOptions options{.markdown = format == Format::markdown, .inputs = inputs};
+  Lines& words = options.limits = prune::flags_of({.gpus = typed_limits.gpus});
+  if (typed_limits.driver) words.insert(words.end(), {"--driver", typed_limits.driver->text()});
+  if (typed_limits.size_budget)
+    words.insert(words.end(), {"--size-budget", budget_spelling(*typed_limits.size_budget)});
+  if (config) words.insert(words.end(), {"--config", *config});
   if (all_rows) options.most_rows = std::numeric_limits<size_t>::max();
   return options;
 }

@@ -5,6 +5,8 @@
 
 #include "cli/output_flags.hpp"
 #include "core/binary/packages/package.hpp"
+#include "package/inspect/size_map.hpp"
+#include "package/prune/savings_meter.hpp"
 #include "package/text/package_text.hpp"
 
 namespace matrix::cli {
@@ -23,6 +25,22 @@ std::vector<std::filesystem::path> files_of(const std::string& typed,
 // What pip would install beside the package's wheels, for the same Python and platform.
 binary::Package read_dependencies(const binary::Package& package);
 
+// Weighs the binaries while a package is read: for --savings, and for a page, which has a treemap too.
+class WeighedReading {
+ public:
+  WeighedReading(const std::vector<std::string>& inputs, const std::vector<Arch>& gpus, bool savings,
+                 bool page);
+
+  binary::BinaryVisitor visitor();
+
+  prune::SavingsMeter meter;
+  package::SizeMap sizes;
+
+ private:
+  bool savings_;
+  bool page_;
+};
+
 struct PackageFlags {
   check::Limits typed_limits;
   std::optional<std::filesystem::path> config;
@@ -32,7 +50,7 @@ struct PackageFlags {
 
   // `gpu_help` says what naming a GPU does in this command.
   void declare(Subcommand& command, const std::string& gpu_help);
-  package::PrintOptions print_options(Format format) const;
+  package::PrintOptions print_options(Format format, const std::vector<std::string>& inputs) const;
   // What goes to files is summed up on standard output too.
   void write(const std::function<std::string(Format)>& render) const;
   // Those of --config, or else of ./pyproject.toml. A flag replaces the key of its name.

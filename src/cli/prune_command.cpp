@@ -15,6 +15,8 @@ namespace {
 
 struct PruneFlags {
   fs::path input;
+  // It differs for a pip requirement or an image's name.
+  std::string typed_input;
   fs::path out;
   fs::path verify;
   fs::path record;
@@ -132,13 +134,13 @@ ExitStatus prune_and_prove(PruneFlags flags) {
   if (!flags.record.empty()) stubs::write_workload(flags.record, workload);
   if (flags.out.empty() && !flags.dry_run) {
     print(flags.json ? json_text({{"record", flags.record.string()}})
-                     : package::record_text(flags.record, workload));
+                     : package::record_text(flags.record, flags.typed_input, workload));
     return exit_ok;
   }
   if (flags.has_workload()) require_traced_gpus(flags.options.workload.emplace(workload), flags.options.gpus);
-  prune::PruneReport report = flags.budget
-                                  ? prune::fit_budget(pruning, flags.options, *flags.budget, flags.driver)
-                                  : pruning.attempt(flags.options);
+  prune::PruneReport report =
+      flags.budget ? prune::fit_budget(pruning, flags.typed_input, flags.options, *flags.budget, flags.driver)
+                   : pruning.attempt(flags.options);
   if (const auto gpus = prune::beyond_driver(report, flags.driver); !gpus.empty())
     throw InputError("--driver {}: with these cuts it would run on {}", flags.driver.value().text(),
                      package::served_text(gpus));
@@ -152,9 +154,7 @@ ExitStatus prune_and_prove(PruneFlags flags) {
     if (proof) json["proof"] = as_json(*proof);
     print(json_text(json));
   } else {
-    print(disproved ? "Nothing was written, since the pruned copy failed its proof.\n"
-                    : package::prune_text(report));
-    if (proof) print("\n" + package::program_proof_text(*proof));
+    print(package::prune_text(report, flags.typed_input, proof));
   }
   return report.choices ? exit_check_failed : proof ? status_of(*proof) : exit_ok;
 }
@@ -232,7 +232,7 @@ Action declare_prune(Subcommand& command) {
         files_of(flags->input, [&] { return fetched.emplace_back(fs::temp_directory_path()).path(); });
     if (inputs.size() != 1)
       throw InputError("{} stands for {} files; give one", flags->input.string(), inputs.size());
-    flags->input = inputs.front();
+    flags->typed_input = std::exchange(flags->input, inputs.front());
     require_sense(*flags);
     return flags->verify.empty() ? prune_and_prove(*flags) : verify(*flags);
   };

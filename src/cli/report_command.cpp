@@ -24,13 +24,15 @@ struct ReportOptions {
   double slowdown = check::usual_slowdown;
   double case_slowdown = check::usual_case_slowdown;
   std::optional<recommend::SizeMeasure> measure;
+  bool all = false;
 };
 
 std::string render(const Results& results, const ReportOptions& options, const recommend::Goal& goal,
                    Format format) {
   switch (format) {
     case Format::text:
-      return report::terminal_summary(results, goal);
+      return report::terminal_summary(results, goal,
+                                      {{options.inputs.begin(), options.inputs.end()}, options.all});
     case Format::html:
       if (!options.history) return report::html_report(results, goal);
       return report::html_report(
@@ -92,6 +94,7 @@ ExitStatus write_report(ReportOptions& options) {
   std::vector<Results> runs;
   for (const auto& input : options.inputs) runs.push_back(read_results(input));
   Results results = judge::merge_results(std::move(runs));
+  if (results.spellings && !options.gpus) prefer_gpu_names(*results.spellings);
   recommend::Goal goal = goal_of(options, results);
   goal.only = plan::read_only_flags(options.only, CellSelector(results.cells));
   if (!options.current.empty()) choose_current(results, options.current);
@@ -136,6 +139,7 @@ Action declare_report(Subcommand& command) {
                  .text = "The cell that you ship today (default: the matrix's)",
                  .repeated = true},
                 Subcommand::appended_to(options->current));
+  command.flag("--all", options->all, "List every cell on the terminal, however many there are");
   command.value({"--history", "FILE", "Add a view of this history to the HTML report"},
                 Subcommand::into(options->history));
   options->output.declare(command,

@@ -50,6 +50,7 @@ ExitStatus run(const RunOptions& options) {
   const pipeline::Plan plan = pipeline::make_plan(options.plan);
   if (options.executor == Executor::slurm && !options.no_bench)
     plan::require_host_cpu(plan.matrix, "--executor slurm");
+  prefer_gpu_names(plan.matrix.spellings);
   const Suite suite = pipeline::suite_of(plan.matrix);
   const fs::path folder = writable_folder(options.out.value_or("reports/runs" / plan.matrix.file.stem()));
   ci::validate(options.checks);
@@ -85,13 +86,16 @@ ExitStatus run(const RunOptions& options) {
   const auto [goal, gates] = ci::record_and_check(build.results, folder, options.checks);
   const bool complete = !slurm || slurm->finish();
 
-  print(options.json ? results_json(build.results) : report::terminal_summary(build.results, goal));
-  if (!options.json) {
+  if (options.json) {
+    print(results_json(build.results));
+  } else {
+    // What was asked for comes first: the gates' verdict, or what a log's differences cost.
+    if (gates) print(ci::gates_text(*gates, false) + "\n");
     for (const logs::Explanation& each : logs::explain_factors(build.results))
-      print("\n" + logs::explanation_text(each));
+      print(logs::explanation_text(each) + "\n");
+    print(report::terminal_summary(build.results, goal, {{folder}}));
   }
   spdlog::info("wrote {}", (folder / "report.html").string());
-  if (gates && !options.json) print("\n" + ci::gates_text(*gates, false));
   if (gates && !gates->passed) {
     if (options.json) spdlog::error("the gates failed; see {}", (folder / "gates.md").string());
     return exit_check_failed;

@@ -40,7 +40,8 @@ Action declare_split(Subcommand& command) {
                     "matrix split app.whl --as name --size-budget pypi --out wheels/"});
   return [flags] {
     const package::SplitReport report = package::split_wheel(flags->input, flags->out, flags->options);
-    print(flags->json ? json_text(as_json(report)) : package::split_text(report, flags->markdown));
+    print(flags->json ? json_text(as_json(report))
+                      : package::split_text(report, flags->input, flags->options.cuts, flags->markdown));
     return report.out ? exit_ok : exit_check_failed;
   };
 }

@@ -81,7 +81,8 @@ void add_filter(VersionsOptions& options, const std::string& typed) {
 }
 
 std::string listing_text(const Listing& listing) {
-  Table table{{"component", "version", "for CUDA", "source", "libraries"}};
+  Table table{"The versions that the sources have",
+              {"component", "version", "for CUDA", "source", "libraries"}};
   for (const auto& each : listing.versions) {
     const bool names_cuda = each.component == plan::Component::cudnn && each.cuda_major.value_or(0) > 0;
     table.rows.push_back({name_of(each.component), each.version,

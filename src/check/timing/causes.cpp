@@ -197,29 +197,31 @@ class Diagnosis {
     return wanted_ != nullptr ? std::vector{wanted_->name} : std::vector<std::string>{};
   }
 
-  static std::string label(const CaseResult& result, const KernelTime* kernel) {
+  static std::string label(const CaseResult& result, const KernelTime* kernel, const KernelTime* beside) {
     if (kernel == nullptr) kernel = main_kernel(result);
-    return kernel != nullptr ? short_name(*kernel) : result.algorithm;
+    return kernel != nullptr ? short_name(*kernel, beside) : result.algorithm;
   }
 
   std::string what_ran() const {
-    const std::string theirs = label(fast_.result, wanted_);
+    const std::string theirs = label(fast_.result, wanted_, instead_);
     if (slow_.result.status == CaseStatus::wrong_values) {
-      return fmt::format("It got wrong values from {}, where {} ran {}.", label(slow_.result, instead_),
-                         fast_name_, theirs);
+      return fmt::format("It got wrong values from {}, where {} ran {}.",
+                         label(slow_.result, instead_, wanted_), fast_name_, theirs);
     }
     if (!ran_) return fmt::format("The case does not run, where {} ran {}.", fast_name_, theirs);
-    return fmt::format("It ran {}, where {} ran {}.", label(slow_.result, instead_), fast_name_, theirs);
+    return fmt::format("It ran {}, where {} ran {}.", label(slow_.result, instead_, wanted_), fast_name_,
+                       theirs);
   }
 
   void add_not_chosen(const char* state) {
     const bool heuristic =
         slow_.work != nullptr && slow_.work->op == Op::conv && slow_.work->conv.search == Search::heuristic;
-    causes_.push_back({.kind = "kernel-not-chosen",
-                       .evidence = fmt::format("{}, which {} ran, {}: {} ran instead.", short_name(*wanted_),
-                                               fast_name_, state, label(slow_.result, instead_)),
-                       .remedy = heuristic && causes_.empty() ? "Try an exhaustive search." : "",
-                       .kernels = wanted_names()});
+    causes_.push_back(
+        {.kind = "kernel-not-chosen",
+         .evidence = fmt::format("{}, which {} ran, {}: {} ran instead.", short_name(*wanted_, instead_),
+                                 fast_name_, state, label(slow_.result, instead_, wanted_)),
+         .remedy = heuristic && causes_.empty() ? "Try an exhaustive search." : "",
+         .kernels = wanted_names()});
   }
 
   std::vector<Arch> gpu() const {

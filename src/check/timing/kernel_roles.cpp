@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/binary/device/kernel_name.hpp"
+#include "core/text/long_names.hpp"
 #include "core/text/strings.hpp"
 
 namespace matrix::check {
@@ -72,7 +73,10 @@ const std::string& symbol_of(const KernelTime& kernel) {
   return kernel.symbol.empty() ? kernel.name : kernel.symbol;
 }
 
-std::string short_name(const KernelTime& kernel) {
+std::string short_name(const KernelTime& kernel, const KernelTime* beside) {
+  constexpr size_t longest = 60;
+  if (beside != nullptr && beside->name != kernel.name && short_name(*beside) == short_name(kernel))
+    return cut_where_alike({kernel.name, beside->name}, longest).front();
   std::string name = replace_all(kernel.name, "(anonymous namespace)::", "");
   if (name.starts_with("void ")) name.erase(0, 5);
   name = name.substr(0, name.find('('));

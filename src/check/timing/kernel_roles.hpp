@@ -25,6 +25,7 @@ const KernelTime* kernel_only_in(const CaseResult& result, const CaseResult& oth
 const std::string& symbol_of(const KernelTime& kernel);
 
 // Without the return type, the parameters and long template arguments, to fit in a sentence.
-std::string short_name(const KernelTime& kernel);
+// Where that would equal the short name of the kernel `beside` it, the part that differs stays.
+std::string short_name(const KernelTime& kernel, const KernelTime* beside = nullptr);
 
 }  // namespace matrix::check

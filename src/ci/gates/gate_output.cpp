@@ -86,8 +86,14 @@ std::vector<std::string> lines_of(const Group& group) {
 std::string verdict_of(const GateReport& report, const std::vector<Group>& groups) {
   const bool has_gaps = std::ranges::count(groups, GateOutcome::unevaluated, &Group::outcome) > 0;
   if (report.passed) return has_gaps ? "Gates passed, but some could not be evaluated" : "Gates passed";
-  return (groups[0].outcome == GateOutcome::failed ? "Gates failed: " : "Gates could not be evaluated: ") +
-         groups[0].reason;
+  if (groups[0].outcome != GateOutcome::failed) return "Gates could not be evaluated: " + groups[0].reason;
+  Group failed{GateOutcome::failed};
+  for (const Group& group : groups) {
+    if (group.outcome == GateOutcome::failed)
+      std::ranges::copy(group.checks, std::back_inserter(failed.checks));
+  }
+  std::ranges::stable_sort(failed.checks, {}, &GateCheck::gate);
+  return "Gates failed: " + reach_of(failed);
 }
 
 std::string tally_of(const GateReport& report) {
@@ -108,10 +114,10 @@ JunitOutcome junit_outcome(const GateCheck& check) {
 
 }  // namespace
 
-std::string gates_text(const GateReport& report, bool markdown) {
+std::string gates_text(const GateReport& report, bool markdown, const std::vector<NextStep>& steps) {
   const std::vector<Group> groups = groups_of(report);
   Document document;
-  document.title(short_line(verdict_of(report, groups)), 2);
+  document.title(short_line(verdict_of(report, groups)), 2).attach().paragraph(short_line(tally_of(report)));
   for (const Group& group : std::span(groups).first(std::min(groups.size(), most_groups))) {
     constexpr std::array labels{"Failed: ", "Not evaluated: ", "Accepted: ", "Skipped: "};
     document.list(labels.at(static_cast<size_t>(group.outcome)) + short_line(trim(group.reason)),
@@ -120,7 +126,7 @@ std::string gates_text(const GateReport& report, bool markdown) {
   if (groups.size() > most_groups)
     document.paragraph(count_of(groups.size() - most_groups, "more cause") + " in the JUnit and JSON forms.");
   for (const auto& notice : first_of(report.notices, most_groups)) document.paragraph(short_line(notice));
-  return document.paragraph(short_line(tally_of(report))).rendered(markdown);
+  return document.next(steps).rendered(markdown);
 }
 
 std::string gates_junit(const GateReport& report) {

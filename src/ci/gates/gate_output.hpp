@@ -3,11 +3,12 @@
 #include <filesystem>
 
 #include "ci/gates/gates.hpp"
+#include "core/document/document.hpp"
 
 namespace matrix::ci {
 
 // Each cause once, the gravest first, with a few of its findings under it.
-std::string gates_text(const GateReport& report, bool markdown);
+std::string gates_text(const GateReport& report, bool markdown, const std::vector<NextStep>& steps = {});
 
 // A suite for each gate. A check that was not evaluated is an error, or skipped where that only warns.
 std::string gates_junit(const GateReport& report);

@@ -70,7 +70,8 @@ Table courses_of(const Trends& trends) {
   std::map<std::tuple<std::string, Metric, std::string>, std::vector<const Series*>> groups;
   for (const Series& series : trends.series)
     groups[{series.cell, series.metric, series.gpu}].push_back(&series);
-  Table table{{"cell", "figure", ">runs", ">latest", ">since the first", "last 30 runs"}};
+  Table table{"Each cell over time",
+              {"cell", "figure", ">runs", ">latest", ">since the first", "last 30 runs"}};
   for (const auto& [key, members] : groups) {
     const auto& [cell, metric, gpu] = key;
     const std::vector<double> values =
@@ -99,7 +100,7 @@ Table courses_of(const Trends& trends) {
 
 }  // namespace
 
-std::string trends_text(const Trends& trends, bool markdown) {
+std::string trends_text(const Trends& trends, bool markdown, const std::string& file) {
   Document document;
   document.paragraph(fmt::format("{}: {} from {} to {}, with {}.", trends.matrix,
                                  count_of(trends.runs.size(), "run"), trends.runs.front().created,
@@ -112,6 +113,10 @@ std::string trends_text(const Trends& trends, bool markdown) {
   }
   if (!accepted.empty()) document.list("Accepted as the new level", accepted);
   add_steps(document, trends);
+  if (!file.empty() && !markdown && !trends.steps.empty()) {
+    const std::string run = std::to_string(trends.steps.front().run);
+    document.next({{{"matrix", "history", file, "--export", run}, "the results of the newest step's run"}});
+  }
   Table courses = courses_of(trends);
   const size_t rows = courses.rows.size();
   courses.rows.resize(std::min(rows, most_rows));

@@ -4,6 +4,7 @@
 
 namespace matrix::ci {
 
-std::string trends_text(const Trends& trends, bool markdown);
+// `file` is the history's, for the command to run next.
+std::string trends_text(const Trends& trends, bool markdown, const std::string& file = "");
 
 }  // namespace matrix::ci

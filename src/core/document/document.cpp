@@ -6,7 +6,6 @@
 
 #include <fmt/ranges.h>
 
-#include "core/document/junit.hpp"
 #include "core/text/terminal_text.hpp"
 #include "core/text/units.hpp"
 
@@ -17,18 +16,6 @@ size_t display_width(std::string_view text) {
   return static_cast<size_t>(std::ranges::count_if(text, std::not_fn(continues_character)));
 }
 
-bool is_numeric(const std::string& heading) {
-  return heading.starts_with('>');
-}
-
-// The headings and then the rows, all of one length.
-std::vector<Lines> grid_of(const Table& table) {
-  std::vector<Lines> grid{table.headings};
-  for (auto& heading : grid[0]) heading.erase(0, is_numeric(heading) ? 1 : 0);
-  for (const Lines& row : table.rows) grid.emplace_back(row).resize(table.headings.size());
-  return grid;
-}
-
 std::string within_limit(const Block& block, const std::string& text) {
   if (text.size() <= block.most_bytes) return text;
   const size_t end = text.rfind('\n', block.most_bytes) + 1;
@@ -37,8 +24,8 @@ std::string within_limit(const Block& block, const std::string& text) {
 }
 
 std::string terminal_table(const Table& table) {
-  const auto grid = grid_of(table);
-  std::vector<size_t> widths(table.headings.size());
+  const auto [grid, numeric] = grid_of(table);
+  std::vector<size_t> widths(numeric.size());
   for (const Lines& line : grid) {
     for (size_t i = 0; i < line.size(); ++i) widths[i] = std::max(widths[i], display_width(line[i]));
   }
@@ -47,7 +34,7 @@ std::string terminal_table(const Table& table) {
     for (size_t i = 0; i < line.size(); ++i) {
       const std::string padding(widths[i] - display_width(line[i]), ' ');
       const std::string cell = terminal_text(line[i]);
-      result += (is_numeric(table.headings[i]) ? padding + cell : cell + padding) + "  ";
+      result += (numeric[i] ? padding + cell : cell + padding) + "  ";
     }
     result.erase(result.find_last_not_of(' ') + 1);
     result += '\n';
@@ -68,7 +55,7 @@ std::string as_terminal(const std::vector<Block>& blocks) {
     std::string text = terminal_text(block.text + (block.aside.empty() ? "" : " (" + block.aside + ")"));
     if (!text.empty()) text += '\n';
     for (const auto& item : block.items)
-      text += block.kind == Block::Kind::list ? indented(item) : terminal_text(item) + "\n";
+      text += block.kind == Block::Kind::lines ? terminal_text(item) + "\n" : indented(item);
     for (const auto& remark : block.remarks) {
       const std::string_view body = trim(remark.text);
       text += terminal_text(remark.subject) +
@@ -87,13 +74,14 @@ std::string markdown_text(std::string_view text) {
 }
 
 std::string markdown_table(const Table& table) {
+  const auto [grid, numeric] = grid_of(table);
   std::string result;
-  for (const Lines& line : grid_of(table)) {
+  for (const Lines& line : grid) {
     const bool is_first = result.empty();
     for (const auto& cell : line) result += "| " + markdown_text(cell) + " ";
     result += "|\n";
     if (!is_first) continue;
-    for (const auto& heading : table.headings) result += is_numeric(heading) ? "| ---: " : "| --- ";
+    for (const bool is_numeric : numeric) result += is_numeric ? "| ---: " : "| --- ";
     result += "|\n";
   }
   return result;
@@ -106,7 +94,8 @@ std::string as_markdown(const std::vector<Block>& blocks) {
     if (block.kind == treemap) continue;
     std::string text = markdown_text(block.text);
     if (block.kind == title) text.insert(0, std::string(block.level, '#') + " ");
-    if (block.kind == list && !text.empty()) text = "**" + text + "**";
+    if ((block.kind == list || block.kind == table || block.kind == steps) && !text.empty())
+      text = "**" + text + "**";
     if (!block.aside.empty()) text += " (" + markdown_text(block.aside) + ")";
     if (block.kind == fold) {
       // A summary is HTML, where a backslash escapes nothing.
@@ -116,7 +105,12 @@ std::string as_markdown(const std::vector<Block>& blocks) {
           fmt::format("<details><summary>{}</summary>\n\n{}\n</details>", summary, as_markdown(block.parts));
     }
     if (!text.empty()) text += '\n';
-    for (const auto& item : block.items) text += "- " + markdown_text(item) + "\n";
+    // An indented block is code, which nothing within it can end.
+    if ((block.kind == table && !text.empty()) || block.kind == steps) text += '\n';
+    for (const auto& item : block.items)
+      text += (block.kind == steps ? "    " + terminal_text(replace_all(item, "\n", " "))
+                                   : "- " + markdown_text(item)) +
+              "\n";
     for (const auto& remark : block.remarks)
       text += fmt::format("- **{}:** {}\n", markdown_text(remark.subject), markdown_text(remark.text));
     if (block.kind == table) text += markdown_table(block.table);
@@ -125,70 +119,23 @@ std::string as_markdown(const std::vector<Block>& blocks) {
   return result;
 }
 
-std::string element(std::string_view tag, std::string_view markup, std::string_view attributes = "") {
-  return markup.empty() && tag != "td" ? "" : fmt::format("<{0}{2}>{1}</{0}>\n", tag, markup, attributes);
-}
-
-std::string html_table(const Table& table) {
-  std::string rows;
-  for (const Lines& line : grid_of(table)) {
-    std::string cells;
-    for (size_t i = 0; i < line.size(); ++i)
-      cells += element(rows.empty() ? "th" : "td", xml_text(line[i]),
-                       is_numeric(table.headings[i]) ? " class=number" : "");
-    rows += element("tr", cells);
+void replace_in(std::vector<Block>& blocks, std::string_view from, std::string_view to) {
+  const auto change = [&](std::string& text) { text = replace_all(text, from, to); };
+  for (Block& block : blocks) {
+    if (block.kind == Block::Kind::steps) continue;
+    change(block.text);
+    std::ranges::for_each(block.items, change);
+    for (Lines& row : block.table.rows) std::ranges::for_each(row, change);
+    replace_in(block.parts, from, to);
   }
-  return element("div", element("table", rows));
 }
-
-std::string as_html(const std::vector<Block>& blocks) {
-  using enum Block::Kind;
-  std::string result;
-  for (const Block& block : blocks) {
-    const std::string text = xml_text(block.text + (block.aside.empty() ? "" : " (" + block.aside + ")"));
-    std::string items;
-    for (const auto& item : block.items) items += element("li", xml_text(item));
-    for (const auto& remark : block.remarks)
-      items += element("li", xml_text(remark.subject + ": " + remark.text));
-    if (block.kind == fold) {
-      result += element("details", element("summary", text) + as_html(block.parts));
-    } else if (block.kind == table) {
-      result += html_table(block.table);
-    } else if (block.kind == treemap) {
-      result += treemap_svg(block.tiles);
-    } else {
-      const char* const tag = block.kind == title  ? (result.empty() ? "h1" : "h2")
-                              : block.kind == list ? "h3"
-                                                   : "p";
-      result += element(tag, text) + element("ul", items);
-    }
-  }
-  return result;
-}
-
-constexpr std::string_view document_head = R"(<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<style>
-:root { color-scheme: light dark }
-body { font: 15px/1.45 system-ui, sans-serif; max-width: 1100px; margin: 2em auto; padding: 0 1em }
-h1 { font-size: 1.4em } h2 { font-size: 1.15em } h3 { font-size: 1em; margin-bottom: 0 }
-h1, h3, li { overflow-wrap: anywhere }
-div { overflow-x: auto; margin: 1.5em 0 }
-table { border-collapse: collapse }
-th, td { text-align: left; padding: .2em .8em; border-bottom: 1px solid #8884 }
-.number { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums }
-summary { cursor: pointer; margin: 1em 0 }
-</style>
-)";
 
 }  // namespace
 
 Document& Document::add(Block block, bool left_out) {
   Block settings = std::exchange(next_, {});
   block.attached = settings.attached;
+  block.tone = settings.tone;
   block.most_bytes = settings.most_bytes;
   block.rest_is = std::move(settings.rest_is);
   if (!left_out) blocks_.push_back(std::move(block));
@@ -224,15 +171,39 @@ Document& Document::remarks(std::vector<Remark> remarks) {
 
 Document& Document::table(Table table) {
   const bool left_out = table.rows.empty();
-  return add({.kind = Block::Kind::table, .table = std::move(table)}, left_out);
+  std::string title = table.title;
+  return add({.kind = Block::Kind::table, .text = std::move(title), .table = std::move(table)}, left_out);
+}
+
+Document& Document::next(const std::vector<NextStep>& steps) {
+  Lines items;
+  for (const auto& [command, purpose] : steps)
+    items.push_back(joined({without_credentials(shell_join(command)), purpose}, "  # "));
+  return add({.kind = Block::Kind::steps, .text = "Next:", .items = std::move(items)}, steps.empty());
 }
 
 Document& Document::fold(std::string summary, Document content) {
   return add({.kind = Block::Kind::fold, .text = std::move(summary), .parts = std::move(content.blocks_)});
 }
 
-Document& Document::treemap(std::vector<Tile> tiles) {
-  return add({.kind = Block::Kind::treemap, .tiles = std::move(tiles)});
+Document& Document::treemap(std::string title, std::vector<TreemapView> views) {
+  const bool left_out = views.empty();
+  return add({.kind = Block::Kind::treemap, .text = std::move(title), .views = std::move(views)}, left_out);
+}
+
+Document& Document::append(Document other) {
+  std::ranges::move(other.blocks_, std::back_inserter(blocks_));
+  return *this;
+}
+
+Document& Document::replace(std::string_view from, std::string_view to) {
+  replace_in(blocks_, from, to);
+  return *this;
+}
+
+Document& Document::tone(Tone tone) {
+  next_.tone = tone;
+  return *this;
 }
 
 Document& Document::attach() {
@@ -254,9 +225,17 @@ std::string Document::markdown() const {
   return as_markdown(blocks_);
 }
 
-std::string Document::html() const {
-  return fmt::format("{}{}{}</html>\n", document_head,
-                     element("title", blocks_.empty() ? "" : xml_text(blocks_[0].text)), as_html(blocks_));
+std::pair<std::vector<Lines>, std::vector<bool>> grid_of(const Table& table) {
+  std::vector<Lines> grid(table.rows.size() + 1);
+  std::vector<bool> numeric;
+  for (size_t column = 0; column < table.headings.size(); ++column) {
+    const auto cell = [&](const Lines& row) { return column < row.size() ? row[column] : ""; };
+    if (std::ranges::all_of(table.rows, &std::string::empty, cell)) continue;
+    numeric.push_back(table.headings[column].starts_with('>'));
+    grid[0].push_back(table.headings[column].substr(numeric.back() ? 1 : 0));
+    for (size_t row = 0; row < table.rows.size(); ++row) grid[row + 1].push_back(cell(table.rows[row]));
+  }
+  return {grid, numeric};
 }
 
 size_t ByReason::add(const std::string& reason, std::string line) {

@@ -14,7 +14,9 @@ namespace matrix::inline core {
 using Lines = std::vector<std::string>;
 
 struct Table {
-  // A heading that starts with `>` marks a column of numbers, aligned to the right.
+  std::string title;
+  // A heading that starts with `>` marks a column of numbers, aligned to the right. An empty column is left
+  // out.
   Lines headings;
   std::vector<Lines> rows;
 };
@@ -24,8 +26,16 @@ struct Remark {
   std::string text;
 };
 
+// Something to do next.
+struct NextStep {
+  Lines command;
+  std::string purpose;
+};
+
+enum class Tone { plain, good, doubtful, bad };
+
 struct Block {
-  enum class Kind { title, paragraph, lines, list, remarks, table, fold, treemap };
+  enum class Kind { title, paragraph, lines, list, remarks, table, steps, fold, treemap };
 
   Kind kind = Kind::paragraph;
   std::string text;
@@ -38,7 +48,8 @@ struct Block {
   bool attached = false;
   size_t most_bytes = std::string::npos;
   std::string rest_is;
-  std::vector<Tile> tiles;
+  std::vector<TreemapView> views;
+  Tone tone = Tone::plain;
 };
 
 class Document {
@@ -51,13 +62,20 @@ class Document {
   Document& list(std::string heading, Lines items, std::string aside = "");
   Document& remarks(std::vector<Remark> remarks);
   Document& table(Table table);
+  // Commands to paste, under the heading "Next".
+  Document& next(const std::vector<NextStep>& steps);
   // Closed at first, in a form that can fold.
   Document& fold(std::string summary, Document content);
   // Only a page shows it.
-  Document& treemap(std::vector<Tile> tiles);
+  Document& treemap(std::string title, std::vector<TreemapView> views);
+  Document& append(Document other);
+  // In all the text so far, except in commands.
+  Document& replace(std::string_view from, std::string_view to);
 
   // On a terminal, no blank line comes before the next block.
   Document& attach();
+  // On a page, the next block has that colour.
+  Document& tone(Tone tone);
   // The next block keeps the lines that fit, and then says "12 more " and where the rest is.
   Document& limit(size_t bytes, std::string rest_is);
 
@@ -85,6 +103,9 @@ class ByReason {
   std::map<std::string, size_t> places_;
   std::vector<std::pair<std::string, Lines>> groups_;
 };
+
+// The headings and then the rows, all of one length, and for each column whether it holds numbers.
+std::pair<std::vector<Lines>, std::vector<bool>> grid_of(const Table& table);
 
 // "and 1,200 more".
 std::string and_more(size_t count);

@@ -13,6 +13,12 @@ struct Tile {
   std::vector<Tile> parts;
 };
 
+// One way to count the bytes, such as "compressed".
+struct TreemapView {
+  std::string name;
+  std::vector<Tile> tiles;
+};
+
 // Two levels deep. Parts of one name share a colour, and each tile has its name and size as a tooltip.
 std::string treemap_svg(const std::vector<Tile>& tiles);
 

@@ -10,6 +10,7 @@
 
 #include "core/formats/yaml.hpp"
 #include "core/system/assets.hpp"
+#include "core/text/spellings.hpp"
 
 namespace matrix::inline core {
 namespace {
@@ -93,11 +94,16 @@ std::map<int, std::set<std::string>>& preferred_names() {
   return names;
 }
 
-std::optional<Arch> find_arch(std::string_view text) {
-  std::string word = lower(trim(text));
+std::string without_code_form(std::string_view text) {
+  text = trim(text);
   for (const std::string_view ending : {"+ptx", "-real", "-virtual"}) {
-    if (word.ends_with(ending)) word.resize(word.size() - ending.size());
+    if (lower(text).ends_with(ending)) text.remove_suffix(ending.size());
   }
+  return std::string(text);
+}
+
+std::optional<Arch> find_arch(std::string_view text) {
+  const std::string word = lower(without_code_form(text));
   if (const auto arch = parse_arch_number(word)) return arch;
   const GpuModel* const model = find_model(word);
   return model != nullptr ? std::optional(model->arch) : std::nullopt;
@@ -232,15 +238,20 @@ std::vector<Arch> possible_gpus(const std::string& machine) {
 
 std::string gpu_name(Arch arch) {
   if (arch == future_gpus) return "future GPUs";
-  if (const auto typed = preferred_names().find(arch.sm); typed != preferred_names().end())
-    return fmt::to_string(fmt::join(typed->second, "/"));
+  if (const auto typed = preferred_names().find(arch.sm); typed != preferred_names().end()) {
+    std::vector<std::string> names;
+    for (const std::string& model : typed->second) names.push_back(as_typed(model));
+    return joined(names, "/");
+  }
   const auto first = std::ranges::find(gpu_models(), Arch{newer_number(arch)}, &GpuModel::arch);
   return first != gpu_models().end() ? first->name : arch.name();
 }
 
 std::string gpu_label(Arch arch) {
   const std::string name = gpu_name(arch);
-  return name == arch.name() || arch == future_gpus ? name : fmt::format("{} ({})", name, arch.name());
+  if (name == arch.name() || arch == future_gpus) return name;
+  const std::string typed = as_typed(arch.name());
+  return fmt::format("{} ({})", name, parse_arch_number(typed) ? typed : arch.name());
 }
 
 std::string gpu_label(const std::string& architecture) {
@@ -254,7 +265,13 @@ std::vector<std::string> gpu_labels(std::vector<std::string> architectures) {
 }
 
 void prefer_gpu_name(std::string_view typed) {
-  if (const GpuModel* const model = find_model(typed)) preferred_names()[model->arch.sm].insert(model->name);
+  const std::string word = without_code_form(typed);
+  if (const GpuModel* const model = find_model(word)) {
+    preferred_names()[model->arch.sm].insert(model->name);
+    remember_spelling(model->name, word);
+  }
+  // "compute_90" would ask for PTX in a suggested command.
+  if (const auto arch = find_arch(word); arch && !asks_for_ptx(word)) remember_spelling(arch->name(), word);
 }
 
 bool runs_only_on_new_drivers(Arch cubin, Arch gpu) {

@@ -63,7 +63,7 @@ std::string gpu_name(Arch arch);
 std::string gpu_label(Arch arch);
 std::string gpu_label(const std::string& architecture);
 std::vector<std::string> gpu_labels(std::vector<std::string> architectures);
-// Makes those call an architecture by the GPU that the user named. Call it before any thread starts.
+// Makes those, and as_typed(), call an architecture as the user did. Call it before any thread starts.
 void prefer_gpu_name(std::string_view typed);
 
 // Whether a GPU runs a cubin as it is, and whether its driver can compile PTX for it.

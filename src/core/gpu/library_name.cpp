@@ -6,6 +6,11 @@
 
 namespace matrix::inline core {
 
+Version version_in_name(const std::string& name) {
+  const size_t at = name.rfind(".so.");
+  return at == std::string::npos ? Version() : Version::of(name.substr(at + 4));
+}
+
 std::string plain_stem(const std::string& path) {
   constexpr size_t hash_length = 8;
   std::string stem = library_stem(fs::path(path).filename());

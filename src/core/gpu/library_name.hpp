@@ -2,12 +2,17 @@
 
 #include <string>
 
+#include "core/text/version.hpp"
+
 namespace matrix::inline core {
 
 // "libcublasLt" from "libcublasLt.so.11": what a library is called in every version.
 inline std::string library_stem(const std::string& name) {
   return name.substr(0, name.find(".so"));
 }
+
+// 9.1.0 from "libcudnn.so.9.1.0". Empty if the name has none.
+Version version_in_name(const std::string& name);
 
 // "libcudnn" for "app.libs/libcudnn-463fd6d5.so.9.1.0": without folder, version, or the hash that auditwheel
 // adds.

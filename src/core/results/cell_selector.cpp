@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/gpu/arch.hpp"
 #include "core/system/error.hpp"
 #include "core/text/strings.hpp"
 #include "core/text/version.hpp"
@@ -26,6 +27,16 @@ bool is_chosen(const Axes& cell, const AxisChoices& choices) {
   });
 }
 
+void prefer_gpu_names(const AxisSpellings& spellings) {
+  if (!spellings.contains("gpus")) return;
+  for (const auto& [architecture, typed] : spellings.at("gpus")) prefer_gpu_name(typed);
+}
+
+std::string spelled_value(const AxisSpellings& spellings, const std::string& axis, const std::string& value) {
+  return spellings.contains(axis) && spellings.at(axis).contains(value) ? spellings.at(axis).at(value)
+                                                                        : value;
+}
+
 Axes shown_axes(Axes axes) {
   for (auto& [axis, value] : axes) value = without_credentials(value);
   return axes;
@@ -42,7 +53,7 @@ CellSelector::Values::const_iterator CellSelector::find_axis(const std::string& 
 
 AxisChoices CellSelector::resolve(const AxisChoices& typed) const {
   AxisChoices choices;
-  for (const auto& [name, typed_values] : typed) {
+  for (const auto& [name, spelled_values] : typed) {
     const auto axis = find_axis(name);
     if (axis == values_.end()) {
       std::vector<std::string> names;
@@ -51,7 +62,7 @@ AxisChoices CellSelector::resolve(const AxisChoices& typed) const {
     }
     const std::set<std::string>& known = axis->second;
     std::vector<std::string>& chosen = choices[axis->first];
-    for (const auto& each : typed_values) {
+    for (const auto& each : spelled_values) {
       const std::string shown = without_credentials(each);
       const size_t before = chosen.size();
       std::ranges::copy_if(known, std::back_inserter(chosen),

@@ -40,6 +40,13 @@ class CellSelector {
   Values values_;
 };
 
+// By axis, the values that the matrix spells in another way than the cells do, to its own spellings.
+// Those of its target GPUs stand under "gpus".
+using AxisSpellings = std::map<std::string, std::map<std::string, std::string>>;
+// As prefer_gpu_name() for each target GPU.
+void prefer_gpu_names(const AxisSpellings& spellings);
+std::string spelled_value(const AxisSpellings& spellings, const std::string& axis, const std::string& value);
+
 // As results and plans show them: a value may be a URL with a password.
 Axes shown_axes(Axes axes);
 

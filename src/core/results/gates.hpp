@@ -58,8 +58,12 @@ struct Budget {
 std::vector<Budget> named_budgets();
 // "800MB" or "pypi".
 Budget parse_budget(const std::string& typed);
-// The reverse, for a command to paste.
+// The same, and the next two then give that spelling back.
+Budget parse_typed_budget(const std::string& typed);
+// For a command to paste.
 std::string budget_spelling(uint64_t bytes);
+// "800.0 MB", or "pypi (104.9 MB)".
+std::string budget_text(uint64_t bytes);
 
 // Each is a pattern, in which `*` stands for any text and `?` for one character.
 struct KernelPattern {

@@ -105,6 +105,7 @@ struct Results {
   std::optional<std::string> program;
   // The axes whose every value ships, so that each value gets a decision.
   std::optional<std::vector<std::string>> ship_each;
+  std::optional<AxisSpellings> spellings;
 };
 
 std::string results_json(const Results& results);

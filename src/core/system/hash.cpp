@@ -40,6 +40,13 @@ std::string sha256(std::string_view bytes) {
   return hash.finish();
 }
 
+std::string md5(std::string_view bytes) {
+  std::array<unsigned char, 16> digest{};
+  if (EVP_Q_digest(nullptr, "MD5", nullptr, bytes.data(), bytes.size(), digest.data(), nullptr) != 1)
+    throw EnvironmentError("OpenSSL has no MD5");
+  return fmt::format("{:02x}", fmt::join(digest, ""));
+}
+
 std::string sha256_of_file(const std::filesystem::path& file) {
   return sha256(MappedFile(file).bytes());
 }

@@ -24,5 +24,7 @@ class Sha256 {
 // All give 64 lower-case hexadecimal digits.
 std::string sha256(std::string_view bytes);
 std::string sha256_of_file(const std::filesystem::path& file);
+// Only for records that are kept in it, as dpkg's are.
+std::string md5(std::string_view bytes);
 
 }  // namespace matrix::inline core

@@ -30,6 +30,10 @@ bool interrupt_requested() {
   return requested;
 }
 
+void resume_after_interrupt() {
+  requested = false;
+}
+
 void throw_if_interrupted() {
   if (requested) throw Interrupted{};
 }

@@ -7,6 +7,9 @@ void handle_interrupts();
 
 bool interrupt_requested();
 
+// Lets the work that an interrupt cut short be saved. A second signal still ends the process at once.
+void resume_after_interrupt();
+
 // Every long loop calls this.
 void throw_if_interrupted();
 

@@ -16,13 +16,13 @@ Lines loss_lines(const MinimalLink& link) {
   for (const auto& [sm, count] : link.lost_by_sm)
     by_sm.push_back(fmt::format("{} for {}", format_count(count), gpu_name(architecture_named(sm).value())));
   return {fmt::format("The binary lost {} ({}).{}", count_of(link.lost, "kernel"), joined(by_sm), unused),
-          fmt::format("To restore {}, add {} of {} to its {}:", link.lost == 1 ? "it" : "them",
+          fmt::format("To restore {}, add {} of {} to its {}.", link.lost == 1 ? "it" : "them",
                       count_of(link.added.size(), "member"), format_bytes(link.bytes),
                       format_bytes(link.binary_bytes))};
 }
 
 Table members_table(const std::vector<AddedMember>& added) {
-  Table table{.headings = {"archive", "member", ">size", "why"}};
+  Table table{"The members to add", {"archive", "member", ">size", "why"}};
   for (const auto& member : added) {
     std::vector<std::string> reasons;
     if (member.holds > 0) reasons.push_back("holds " + count_of(member.holds, "kernel"));
@@ -60,9 +60,7 @@ std::string minimal_link_text(const MinimalLink& link) {
     lines.emplace_back("--out DIR writes a response file and a CMake function.");
   for (const auto& note : link.notes) lines.push_back("Note: " + note + ".");
   Document document;
-  document.lines(loss_lines(link)).table(members_table(link.added));
-  if (link.added.empty()) document.attach();
-  document.lines(lines);
+  document.lines(loss_lines(link)).attach().lines(lines).table(members_table(link.added));
   for (const auto& each : link.explanations) {
     document.list(
         each.kernel,

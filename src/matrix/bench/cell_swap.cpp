@@ -18,10 +18,6 @@ const std::vector<YamlNode>& version_checks() {
   return checks;
 }
 
-Version version_in_name(const std::string& name) {
-  return contains(name, ".so.") ? Version::of(name.substr(name.find(".so.") + 4)) : Version();
-}
-
 // Empty for a file that has gone, as a program's temporary ones do.
 binary::HostCode host_code_of(const fs::path& file) {
   try {

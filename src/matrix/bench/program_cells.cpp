@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "core/results/samples.hpp"
+#include "core/system/secrets.hpp"
 #include "core/text/strings.hpp"
 #include "core/text/units.hpp"
 #include "matrix/bench/cell_swap.hpp"
@@ -49,6 +50,12 @@ class ProgramCell final : public workload::CellTimer {
 
   const BuiltCell& cell() const override { return cell_; }
 
+  bool is_sound() const {
+    const auto status = [](const ProgramCall& call) { return call.replay.status; };
+    return bench_.failure.empty() &&
+           std::ranges::count(profile_.calls, CaseStatus::wrong_values, status) == 0;
+  }
+
   // This run also warms the caches for the timed ones.
   void survey(const fs::path& keep_logs) {
     const TemporaryFolder scratch;
@@ -82,7 +89,7 @@ class ProgramCell final : public workload::CellTimer {
   }
 
   std::span<const CaseResult> cases_of(size_t /*part*/) const override {
-    if (!bench_.failure.empty() || cases_[1].samples_us.empty()) return {};
+    if (!is_sound() || cases_[1].samples_us.empty()) return {};
     const auto [least, most] = std::ranges::minmax(process_times(cases_[1]));
     return std::span(cases_).first(most > least * steady_wall_time ? 2 : 1);
   }
@@ -140,14 +147,14 @@ class ProgramCell final : public workload::CellTimer {
     }
     bench_.run.seconds += seconds_ =
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    bench_.output = ran.said;
+    bench_.output = without_secrets(ran.said);
     if (ran.status == skipping_status)
       bench_.findings.push_back({.kind = "skipped-by-program",
                                  .severity = Severity::note,
                                  .summary = "The program said that it cannot judge this cell"});
     bench_.failure = swap_.check(ran.trace, ran.failure.empty());
     if (bench_.failure.empty() && !ran.failure.empty()) {
-      bench_.failure = "the program " + ran.failure;
+      bench_.failure = "the program " + without_secrets(ran.failure);
       if (!cell_.dropped.empty())
         bench_.failure = fmt::format("without {}, {}", joined(cell_.dropped, ", "), bench_.failure);
     }
@@ -198,13 +205,17 @@ std::vector<workload::CellBench> bench_programs(const std::vector<BuiltCell>& ce
   const bool sees_all_gpus =
       options.gpus == 1 && workload::one_of_each_model(workload::find_gpus().devices).size() == 1;
   std::vector<std::unique_ptr<workload::CellTimer>> timers;
+  size_t sound = 0;
   for (const BuiltCell& cell : cells) {
     spdlog::info("{}: running the program{}", cell.id, device ? " to log its calls" : "");
     auto timer = std::make_unique<ProgramCell>(cell, device, sees_all_gpus);
     timer->survey(options.logs);
+    sound += timer->is_sound() ? 1 : 0;
     timers.push_back(std::move(timer));
   }
   workload::BenchOptions turns = options;
+  // Where the others are wrong or failed, more runs of the last cell would decide nothing.
+  if (cells.size() > 1 && sound < 2) turns.extra_processes = 0;
   if (!device) turns.processes = turns.extra_processes = 0;
   return workload::take_turns(timers, /*parts=*/1, /*startup_rounds=*/0, turns);
 }

@@ -6,6 +6,7 @@
 #include "core/formats/json.hpp"
 #include "core/system/assets.hpp"
 #include "core/system/remove_tree.hpp"
+#include "core/system/secrets.hpp"
 #include "core/text/units.hpp"
 
 namespace matrix::bisect {
@@ -48,7 +49,7 @@ std::string kernels_text(const Attempt& attempt) {
 Table environment_table(const BugReport& report) {
   utsname system{};
   ::uname(&system);
-  Table table{{"", report.good.version, report.bad.version}};
+  Table table{"Environment", {"part", report.good.version, report.bad.version}};
   std::map<std::string, std::array<std::string, 2>> versions;
   for (size_t side = 0; side < 2; ++side) {
     const CellResult& cell = (side == 0 ? report.good : report.bad).cell();
@@ -57,14 +58,18 @@ Table environment_table(const BugReport& report) {
       versions["driver"].at(side) = run.gpu.driver;
     }
     for (const PackageRecord& package : cell.provenance.packages)
-      versions["package " + package.name].at(side) = package.version;
+      if (package.source != "installed") versions["package " + package.name].at(side) = package.version;
+    versions["CUDA"].at(side) = cell.provenance.cuda_version;
+    versions["cuDNN"].at(side) = cell.provenance.cudnn_version;
     for (const LoadedVersion& loaded : cell.provenance.loaded.value_or(std::vector<LoadedVersion>()))
       versions["loaded " + loaded.name].at(side) = loaded.version;
     versions["system"].at(side) = fmt::format("{} {} {}, glibc {}", system.sysname, system.release,
                                               system.machine, ::gnu_get_libc_version());
     versions["matrix"].at(side) = matrix_version();
   }
-  for (const auto& [name, both] : versions) table.rows.push_back({name, both[0], both[1]});
+  for (const auto& [name, both] : versions) {
+    if (!both[0].empty() || !both[1].empty()) table.rows.push_back({name, both[0], both[1]});
+  }
   return table;
 }
 
@@ -76,13 +81,23 @@ Document bisection_document(const Bisection& bisection) {
   const auto bad = std::ranges::find_if(bisection.tried, [&](const Trial& each) {
     return bisection.first_bad ? each.version == bisection.first_bad : each.verdict != Judgement::good;
   });
-  Lines lines = bisection.notes;
-  if (bad != bisection.tried.end())
-    lines.insert(lines.begin(), sentence(fmt::format("With {}: {}", bad->version,
-                                                     joined({bisection.case_name, bad->reason}, ": "))));
-  document.attach().lines(lines);
-  if (!bisection.repeat.empty()) document.list("To see it again, run", {bisection.repeat});
-  Table table{{"step", bisection.axis, "verdict", "what was seen"}};
+  if (bad != bisection.tried.end()) {
+    // A program's wrong values are told by the call, not by one of its two times.
+    const bool of_program = bisection.fault == Fault::wrong &&
+                            (bisection.case_name == gpu_time_case || bisection.case_name == wall_time_case);
+    document.attach().paragraph(
+        sentence(fmt::format("With {}{} {}", bad->version, of_program ? "," : ":",
+                             joined({of_program ? "" : bisection.case_name, bad->reason}, ": "))));
+  }
+  document.attach().lines(bisection.notes);
+  if (!bisection.repeat.empty())
+    document.list(contains(bisection.repeat, case_file)
+                      ? "To see it again, run this in the bug report's folder:"
+                      : "To see it again, run this:",
+                  {bisection.repeat});
+  Table table{fmt::format("It tried {} of {}", bisection.tried.size(),
+                          count_of(bisection.releases.size(), "release")),
+              {"step", bisection.axis, "verdict", "what was seen"}};
   for (const std::string& release : bisection.releases) {
     const auto trial = std::ranges::find(bisection.tried, release, &Trial::version);
     if (trial == bisection.tried.end()) continue;
@@ -91,9 +106,7 @@ Document bisection_document(const Bisection& bisection) {
                           replace_all(name_of(trial->verdict), "-", " "),
                           shortened(replace_all(trial->reason, "\n", " "), longest)});
   }
-  document.paragraph(fmt::format("It tried {} of {}:", bisection.tried.size(),
-                                 count_of(bisection.releases.size(), "release")));
-  return document.attach().table(table);
+  return document.table(table);
 }
 
 std::string repeating_command(const pipeline::PlanOptions& options) {
@@ -106,7 +119,7 @@ std::string repeating_command(const pipeline::PlanOptions& options) {
   if (!options.typed.window.until.empty()) words.insert(words.end(), {"--until", options.typed.window.until});
   if (!options.typed.command.empty()) words.emplace_back("--");
   words.insert(words.end(), options.typed.command.begin(), options.typed.command.end());
-  return without_credentials(shell_join(words));
+  return without_secrets(shell_join(words));
 }
 
 void clear_bug_report(const fs::path& folder) {
@@ -134,7 +147,7 @@ void write_bug_report(const Bisection& bisection, const BugReport& report, const
   }
   if (!report.with_case.empty()) pipeline::write_outputs(*report.with_case.front().build, folder / "report");
   Document document = bisection_document(bisection);
-  document.title("Environment").table(environment_table(report));
+  document.table(environment_table(report));
   if (fs::exists(folder / case_file))
     document.title("The one case").paragraph(describe(read_suite(folder / case_file).cases.at(0)));
   write_file(folder / "README.md", document.markdown());

@@ -204,6 +204,7 @@ Results merge_results(std::vector<Results> runs) {
     if (run.current) merger.merged.current = run.current;
     if (run.program) merger.merged.program = run.program;
     if (run.ship_each) merger.merged.ship_each = run.ship_each;
+    if (run.spellings) merger.merged.spellings = run.spellings;
     if (run.size_budget) merger.merged.size_budget = run.size_budget;
     for (auto& cell : run.cells) {
       for (const GpuRun& timing : cell.timings) {

@@ -9,6 +9,7 @@
 #include "core/system/assets.hpp"
 #include "core/system/parallel.hpp"
 #include "core/system/progress.hpp"
+#include "core/system/secrets.hpp"
 #include "matrix/builder/backends.hpp"
 #include "matrix/builder/project/build_requirements.hpp"
 #include "matrix/builder/project/project_build.hpp"
@@ -100,7 +101,7 @@ std::vector<fs::path> folders_outside_store(const std::vector<std::optional<prov
 
 // Results are shared, so they hold no credential and name no folder of this machine.
 std::string fit_to_share(std::string text, const Store& store) {
-  text = replace_all(without_credentials(text), store.root().string(), "$STORE");
+  text = replace_all(without_secrets(text), store.root().string(), "$STORE");
   const auto home = environment_variable("HOME");
   return home && home->size() > 1 ? replace_all(text, *home + "/", "~/") : text;
 }
@@ -144,7 +145,8 @@ Results empty_results(const plan::MatrixFile& matrix, const Store& store) {
           .size_budget = matrix.size_budget,
           .program = matrix.program ? std::optional(fit_to_share(shell_join(matrix.program->command), store))
                                     : std::nullopt,
-          .ship_each = matrix.ship_each.empty() ? std::nullopt : std::optional(matrix.ship_each)};
+          .ship_each = matrix.ship_each.empty() ? std::nullopt : std::optional(matrix.ship_each),
+          .spellings = matrix.spellings.empty() ? std::nullopt : std::optional(matrix.spellings)};
 }
 
 // What one thread makes of one cell.

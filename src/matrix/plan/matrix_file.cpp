@@ -191,8 +191,12 @@ std::map<std::string, LinkProfile> read_links(const YamlNode& root,
   return links;
 }
 
-std::string read_value(const MatrixFile& matrix, const std::string& axis, const YamlNode& node) {
-  return node.parse([&](const std::string& typed) { return matrix.axis_value(axis, typed); });
+// A list of GPUs has many spellings, so the matrix's own is kept for the reports.
+std::string parse_value(MatrixFile& matrix, const std::string& axis, const std::string& typed) {
+  std::string value = matrix.axis_value(axis, typed);
+  if (value != typed && (axis == "architectures" || axis == "prune-for"))
+    matrix.spellings[axis].emplace(value, typed);
+  return value;
 }
 
 std::string axis_name_in(const MatrixFile& matrix, const std::string& typed) {
@@ -202,7 +206,7 @@ std::string axis_name_in(const MatrixFile& matrix, const std::string& typed) {
 }
 
 // An empty value leaves a variable unset.
-Axis parse_typed_axis(const MatrixFile& matrix, const std::string& typed) {
+Axis parse_typed_axis(MatrixFile& matrix, const std::string& typed) {
   const size_t equals = typed.find('=');
   if (equals == std::string::npos || equals + 1 == typed.size())
     throw InputError("'{}' is not NAME=VALUE,VALUE", typed);
@@ -210,7 +214,7 @@ Axis parse_typed_axis(const MatrixFile& matrix, const std::string& typed) {
   for (size_t start = equals + 1, end = 0; end != std::string::npos; start = end + 1) {
     end = typed.find(',', start);
     const std::string value =
-        matrix.axis_value(axis.name, std::string(trim(typed.substr(start, end - start))));
+        parse_value(matrix, axis.name, std::string(trim(typed.substr(start, end - start))));
     if (std::ranges::count(axis.values, value) > 0)
       throw InputError("'{}' is on the axis {} twice", value, axis.name);
     axis.values.push_back(value);
@@ -229,11 +233,12 @@ void add_typed_axes(MatrixFile& matrix, const std::vector<std::string>& typed) {
   }
 }
 
-Axis read_axis(const MatrixFile& matrix, const YamlField& field) {
+Axis read_axis(MatrixFile& matrix, const YamlField& field) {
   Axis axis{field.key.parse([&](const std::string& typed) { return axis_name_in(matrix, typed); })};
   std::set<std::string> seen;
   for (const auto& item : field.value.items()) {
-    axis.values.push_back(read_value(matrix, axis.name, item));
+    axis.values.push_back(
+        item.parse([&](const std::string& typed) { return parse_value(matrix, axis.name, typed); }));
     if (!seen.insert(axis.values.back()).second)
       item.fail(fmt::format("'{}' is on this axis twice", item.text()));
   }
@@ -253,7 +258,7 @@ Axes read_match(const MatrixFile& matrix, const YamlNode& node, NewAxes new_axes
     const auto same =
         std::ranges::find_if(known, [&](const auto& name) { return same_word(name, field.key.text()); });
     const std::string axis = same != known.end() ? *same : field.key.parse(parse_axis_name);
-    match[axis] = read_value(matrix, axis, field.value);
+    match[axis] = field.value.parse([&](const std::string& typed) { return matrix.axis_value(axis, typed); });
   }
   if (match.empty()) node.fail("name at least one axis, as in {link: dynamic}");
   return match;
@@ -507,6 +512,12 @@ MatrixFile parse_matrix(const YamlNode& root, const fs::path& file, const TypedM
     matrix.axes.push_back(std::move(axis));
   }
   naming_errors("--axis", [&] { add_typed_axes(matrix, typed.axes); });
+  if (const auto node = root.find("gpus"); node && !matrix.gpus.empty()) {
+    for (const std::string& list : node->texts()) {
+      for (const std::string& name : split_gpu_list(list))
+        matrix.spellings["gpus"].emplace(parse_arch(name).name(), name);
+    }
+  }
   if (const auto node = root.find("ship_each")) read_ship_each(matrix, *node);
   read_selection(matrix, root);
   read_requirements(matrix, root.find(matrix.project ? "project" : "program"), typed.requirements);

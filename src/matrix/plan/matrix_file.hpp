@@ -68,6 +68,7 @@ struct MatrixFile {
   // The program's or the project's, in which $AXIS stands for a cell's value.
   std::vector<std::string> requirements;
   std::vector<std::string> ship_each;
+  AxisSpellings spellings;
 
   bool times_suite() const { return !project && !program; }
 

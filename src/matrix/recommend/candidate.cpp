@@ -25,12 +25,23 @@ bool repeats_a_limit(const Check& check) {
 }  // namespace
 
 std::string obstacle_phrase(Obstacle obstacle) {
-  constexpr std::array phrases{
-      "not built",          "wrong values", "cases did not run",    "packaging error",
-      "failed the gates",   "too slow",     "a case is too slow",   "loses kernels",
-      "lacks a GPU",        "not timed",    "timing too uncertain", "kernels not checked",
-      "over the budget",    "grew",         "values not checked",   "not compared",
-      "cannot run on a GPU"};
+  constexpr std::array phrases{"not built",
+                               "wrong values",
+                               "cases did not run",
+                               "packaging error",
+                               "failed the gates",
+                               "too slow",
+                               "a case is too slow",
+                               "loses kernels",
+                               "no code for some GPU",
+                               "not timed",
+                               "timing too uncertain",
+                               "kernels not checked",
+                               "over the budget",
+                               "grew",
+                               "values not checked",
+                               "not compared",
+                               "cannot run on a GPU"};
   static_assert(phrases.size() == enum_names(Obstacle{}).size());
   return phrases.at(static_cast<size_t>(obstacle));
 }

@@ -5,6 +5,7 @@
 #include "check/changes.hpp"
 #include "check/timing/causes.hpp"
 #include "core/results/wording.hpp"
+#include "core/text/long_names.hpp"
 
 namespace matrix::recommend {
 namespace {
@@ -13,10 +14,10 @@ namespace {
 std::string with_short_names(const std::string& text) {
   constexpr size_t longest = 48;
   std::vector<std::string> words = split(text, ' ');
-  for (auto& word : words) {
-    const size_t end = word.find_last_not_of(".,:;") + 1;
-    word = shortened(word.substr(0, end), longest) + word.substr(end);
-  }
+  std::vector<std::string> names;
+  for (const auto& word : words) names.push_back(word.substr(0, word.find_last_not_of(".,:;") + 1));
+  const std::vector<std::string> cut = cut_where_alike(names, longest);
+  for (size_t i = 0; i < words.size(); ++i) words[i].replace(0, names[i].size(), cut[i]);
   return fmt::to_string(fmt::join(words, " "));
 }
 

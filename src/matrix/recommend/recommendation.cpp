@@ -150,19 +150,23 @@ std::vector<const Assessment*> rule_out_narrow(std::vector<Assessment>& assessed
   std::vector<const Assessment*> otherwise_fit;
   for (Assessment& each : assessed) {
     const std::vector<std::string>& own = cells.named(each.id).serves;
-    const auto wider = std::ranges::find_if(alternatives, [&](const auto& alternative) {
-      const auto& [other, reach] = alternative;
-      if (reach < cells.named(each.id).reach || lacking(other, own).empty()) return false;
-      return lacking(own, other).empty() || architecture_named(other.back()) > architecture_named(own.back());
-    });
-    if (wider == alternatives.end() || has(each.obstacles, Obstacle::not_built) ||
+    std::set<std::string> unserved;
+    for (const auto& [other, reach] : alternatives) {
+      const std::vector<std::string> more = lacking(other, own);
+      if (reach >= cells.named(each.id).reach && !more.empty() &&
+          (lacking(own, other).empty() || architecture_named(other.back()) > architecture_named(own.back())))
+        unserved.insert(more.begin(), more.end());
+    }
+    if (unserved.empty() || has(each.obstacles, Obstacle::not_built) ||
         has(each.obstacles, Obstacle::no_code))
       continue;
+    const std::vector<std::string> gpus = by_architecture({unserved.begin(), unserved.end()});
     if (is_fit(each)) otherwise_fit.push_back(&each);
     each.obstacles.insert(std::ranges::lower_bound(each.obstacles, Obstacle::no_code), Obstacle::no_code);
     each.checks.push_back(check::not_within(
         Gate::lost_kernels, check::Outcome::not_known, Obstacle::no_code, "no target GPUs are named",
-        "unlike other builds, it does not run on " + listed(gpu_labels(lacking(wider->first, own)))));
+        "unlike other builds, it does not run on " + listed(gpu_labels(gpus))));
+    each.checks.back().gpu = gpus.back();
   }
   std::ranges::stable_sort(otherwise_fit, {}, &Assessment::bytes);
   return otherwise_fit;

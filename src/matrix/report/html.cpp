@@ -9,6 +9,7 @@
 #include "core/text/base64.hpp"
 #include "matrix/report/page_data.hpp"
 #include "matrix/report/report.hpp"
+#include "matrix/report/spelled.hpp"
 
 namespace matrix::report {
 namespace {
@@ -58,7 +59,8 @@ std::string fill_slots(std::string_view page, const std::map<std::string, std::s
 std::string html_report(const Results& results, const recommend::Goal& goal, const ExtraBlocks& extras) {
   const fs::path page = asset("report");
   std::string blocks;
-  for (const auto& [name, json] : page_data(results, goal))
+  const SpelledRun spelled(results, goal);
+  for (const auto& [name, json] : page_data(spelled.results(), spelled.goal()))
     blocks += packed_block(name, gzip(json_text(json, -1)));
   for (const auto& [name, json] : extras) blocks += packed_block(name, gzip(json));
   blocks += packed_block("plotly", read_file(asset("plotly/plotly.min.js.gz")));

@@ -60,13 +60,19 @@ Lines summary_row(const std::string& label, const GpuRun& run, const GpuRun* bas
       values_cell(run)};
 }
 
-std::string kernel_cell(const ProgramCall* call) {
-  const KernelTime* const kernel = call != nullptr ? check::main_kernel(call->replay) : nullptr;
-  return kernel != nullptr ? check::short_name(*kernel) : call != nullptr ? "not known" : "not called";
+const KernelTime* kernel_of(const ProgramCall* call) {
+  return call != nullptr ? check::main_kernel(call->replay) : nullptr;
+}
+
+std::string kernel_cell(const ProgramCall* call, const ProgramCall* beside = nullptr) {
+  const KernelTime* const kernel = kernel_of(call);
+  return kernel != nullptr ? check::short_name(*kernel, kernel_of(beside))
+         : call != nullptr ? "not known"
+                           : "not called";
 }
 
 // A row for each side, so that the two kernels' names stand one above the other.
-Table changes_table(const GpuRun& own, const GpuRun& theirs) {
+Table changes_table(const std::string& title, const GpuRun& own, const GpuRun& theirs) {
   const double whole = std::abs(own.cases[0].median_us.value() - theirs.cases[0].median_us.value());
   const auto counts = [&](const auto& change) {
     return std::abs(change.own_us - change.their_us) >= least_share * whole;
@@ -82,43 +88,42 @@ Table changes_table(const GpuRun& own, const GpuRun& theirs) {
   for (const check::CallChange& change : check::changed_calls(own, theirs)) {
     if (counts(change))
       add(change, (change.own != nullptr ? change.own : change.theirs)->replay.name,
-          kernel_cell(change.theirs), kernel_cell(change.own));
+          kernel_cell(change.theirs, change.own), kernel_cell(change.own, change.theirs));
   }
   for (const check::KernelChange& change : check::changed_kernels(own, theirs)) {
     const std::string name = check::short_name(*change.kernel);
     if (counts(change))
       add(change, "other work", change.their_us > 0 ? name : "not run", change.own_us > 0 ? name : "not run");
   }
-  Table table{.headings = {"call", "in", ">GPU time", "kernel"}};
+  Table table{title, {"call", "in", ">GPU time", "kernel"}};
   for (const auto& [time, pair] : rows) {
     if (table.rows.size() < 2 * most_changes) table.rows.insert(table.rows.end(), pair.begin(), pair.end());
   }
   return table;
 }
 
-void add_runs_on(const std::string& gpu, const Results& results, std::vector<ProgramPart>& parts) {
+void add_runs_on(const std::string& gpu, const Results& results, std::vector<Table>& parts) {
   const judge::CellIndex index(results);
   const size_t first = parts.size();
   parts.push_back({"The program on " + gpu,
-                   {.headings = {"cell", "GPU time", "wall time", ">first kernel after", ">host memory",
-                                 ">GPU memory", "values"}}});
-  parts.push_back({"Calls with wrong values", {.headings = {"cell", "call", "kernel", "what is wrong"}}});
+                   {"cell", "GPU time", "wall time", ">first kernel after", ">host memory",
+                    ">whole GPU's memory", "values"}});
+  parts.push_back({"Calls with wrong values", {"cell", "call", "kernel", "what is wrong"}});
   for (const CellResult& cell : results.cells) {
     const GpuRun* const run = program_run(&cell, gpu);
     const GpuRun* const baseline = program_run(index.baseline_of(cell), gpu);
     if (run == nullptr) continue;
     const std::string label = label_of(results, cell);
-    parts[first].table.rows.push_back(summary_row(label, *run, baseline));
+    parts[first].rows.push_back(summary_row(label, *run, baseline));
     for (const ProgramCall& call : run->program.value().calls) {
       if (call.replay.status == CaseStatus::wrong_values)
-        parts[first + 1].table.rows.push_back(
-            {label, call.replay.name, kernel_cell(&call), call.replay.reason});
+        parts[first + 1].rows.push_back({label, call.replay.name, kernel_cell(&call), call.replay.reason});
     }
     if (baseline == nullptr || baseline == run || !run->cases[0].median_us || !baseline->cases[0].median_us)
       continue;
     const Verdict verdict = change_in(run->cases[0], baseline->cases[0]).verdict;
     if (verdict == Verdict::slower || verdict == Verdict::faster)
-      parts.push_back({fmt::format("Why {} is {}", label, name_of(verdict)), changes_table(*run, *baseline)});
+      parts.push_back(changes_table(fmt::format("Why {} is {}", label, name_of(verdict)), *run, *baseline));
   }
 }
 
@@ -134,11 +139,11 @@ std::string loaded_text(const std::vector<LoadedVersion>& loaded, bool from_cell
 
 }  // namespace
 
-std::vector<ProgramPart> program_parts(const Results& results) {
-  std::vector<ProgramPart> parts;
+std::vector<Table> program_parts(const Results& results) {
+  std::vector<Table> parts;
   if (!results.program) return parts;
   std::set<std::string> gpus;
-  ProgramPart loaded{"NVIDIA's libraries that it loaded", {.headings = {"cell", "the cell's", "its own"}}};
+  Table loaded{"NVIDIA's libraries that it loaded", {"cell", "from the cell", "the program's own"}};
   for (const CellResult& cell : results.cells) {
     for (const GpuRun& run : cell.timings) {
       if (run.program) gpus.insert(run.gpu.name);
@@ -146,14 +151,13 @@ std::vector<ProgramPart> program_parts(const Results& results) {
     const auto& versions = cell.provenance.loaded;
     if (!versions || versions->empty()) continue;
     const std::string own = loaded_text(*versions, false);
-    const bool repeats =
-        !loaded.table.rows.empty() && loaded.table.rows.front().back() == own && own != "none";
-    loaded.table.rows.push_back(
+    const bool repeats = !loaded.rows.empty() && loaded.rows.front().back() == own && own != "none";
+    loaded.rows.push_back(
         {label_of(results, cell), loaded_text(*versions, true), repeats ? "as in the first" : own});
   }
   for (const std::string& gpu : gpus) add_runs_on(gpu, results, parts);
   parts.push_back(std::move(loaded));
-  std::erase_if(parts, [](const ProgramPart& part) { return part.table.rows.empty(); });
+  std::erase_if(parts, [](const Table& part) { return part.rows.empty(); });
   return parts;
 }
 

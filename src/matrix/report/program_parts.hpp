@@ -6,13 +6,7 @@
 
 namespace matrix::report {
 
-// Field names are the keys that the page reads.
-struct ProgramPart {
-  std::string title;
-  Table table;
-};
-
 // Empty unless the cells ran a program.
-std::vector<ProgramPart> program_parts(const Results& results);
+std::vector<Table> program_parts(const Results& results);
 
 }  // namespace matrix::report

@@ -15,7 +15,16 @@ using ExtraBlocks = std::map<std::string, std::string>;
 // One file that needs no network. The limits are those that the page opens with.
 std::string html_report(const Results& results, const recommend::Goal& goal, const ExtraBlocks& extras = {});
 
-std::string terminal_summary(const Results& results, const recommend::Goal& goal);
+struct SummaryOptions {
+  // Where the results are, for the commands to run next. Empty for none.
+  std::vector<std::string> places;
+  // Otherwise a tall table of cells is summed up.
+  bool all = false;
+};
+
+// The decision and its reasons, what to do next, and then the cells.
+std::string terminal_summary(const Results& results, const recommend::Goal& goal,
+                             const SummaryOptions& options = {});
 
 // Short enough for a pull-request comment.
 std::string markdown_report(const Results& results, const recommend::Goal& goal);

@@ -9,12 +9,15 @@
 #include "matrix/report/notes.hpp"
 #include "matrix/report/program_parts.hpp"
 #include "matrix/report/report.hpp"
+#include "matrix/report/spelled.hpp"
 
 namespace matrix::report {
 namespace {
 
 constexpr size_t most_pitfalls = 6;
 constexpr size_t longest_item = 600;
+// A taller table of cells is summed up.
+constexpr size_t most_cell_rows = 12;
 
 struct Row {
   const CellResult* cell;
@@ -45,7 +48,7 @@ std::string limits_phrase(const recommend::Goal& goal, const recommend::Recommen
   for (const Arch gpu : goal.limits.gpus) gpus.push_back(gpu_label(gpu));
   std::vector<std::string> parts{
       goal.limits.size_budget
-          ? fmt::format("at most {} {}", format_bytes(*goal.limits.size_budget),
+          ? fmt::format("at most {} {}", budget_text(*goal.limits.size_budget),
                         goal.measure == recommend::SizeMeasure::shipped ? "shipped" : "compressed")
           : "no size budget",
       gpus.empty() ? "any GPU (choose with --gpu)" : "for " + listed(gpus, 8)};
@@ -56,9 +59,29 @@ std::string limits_phrase(const recommend::Goal& goal, const recommend::Recommen
   return fmt::format("Limits: {}.", joined(parts, "; "));
 }
 
-std::string verdict_of(const recommend::Assessment& cell, const recommend::Recommendation& advice) {
+std::string verdict_of(const Row& row, const recommend::Recommendation& advice) {
+  const recommend::Assessment& cell = *row.assessment;
   if (advice.ships(cell.id)) return cell.time ? "ship" : "smallest";
-  return cell.obstacles.empty() ? "" : recommend::obstacle_phrase(cell.obstacles.front());
+  if (cell.obstacles.empty()) return "meets the limits";
+  if (row.cell->status != CellStatus::ok) return name_of(row.cell->status);
+  const recommend::Obstacle obstacle = cell.obstacles.front();
+  const auto check = std::ranges::find(cell.checks, obstacle, &check::Check::reason);
+  const auto gpu = check != cell.checks.end() ? architecture_named(check->gpu) : std::nullopt;
+  if (obstacle != recommend::Obstacle::no_code || !gpu) return recommend::obstacle_phrase(obstacle);
+  return (check->problem.kind == "ptx-only-for-gpu" ? "only PTX for " : "no code for ") + gpu_name(*gpu);
+}
+
+// "wrong values (cudnn 9.14); loses kernels (8 builds)".
+std::string verdicts_phrase(const std::vector<Row>& rows, const recommend::Recommendation& advice) {
+  std::vector<Row> gravest_first = rows;
+  std::ranges::stable_sort(gravest_first, {}, [](const Row& row) { return row.assessment->obstacles; });
+  ByReason verdicts;
+  for (const Row& row : gravest_first) verdicts.add(verdict_of(row, advice), row.assessment->label);
+  Lines parts;
+  for (const auto& [verdict, labels] : verdicts.groups())
+    parts.push_back(fmt::format(
+        "{} ({})", labels.size() == 1 ? labels.front() : count_of(labels.size(), "build"), verdict));
+  return joined(first_of(std::move(parts), 4), "; ");
 }
 
 std::string change_of(const CellResult& cell) {
@@ -100,16 +123,17 @@ void drop_unmeasured_columns(Table& table, size_t first) {
   }
 }
 
-Table built_table(const Results& results, const std::vector<Row>& rows,
+Table built_table(const std::string& title, const Results& results, const std::vector<Row>& rows,
                   const recommend::Recommendation& advice) {
   const auto axes = varying_axes(results);
   const bool by_axes = !axes.empty() && std::ranges::none_of(rows, [](const Row& row) {
     return row.assessment->label == row.cell->id;
   });
-  Table table{.headings = by_axes ? axes : std::vector<std::string>{"cell"}};
+  Table table{title, by_axes ? axes : std::vector<std::string>{"cell"}};
   const size_t naming_columns = table.headings.size();
-  table.headings.insert(table.headings.end(), {">shipped", ">compressed", ">installed", ">vs baseline",
-                                               "lost kernels", "time", ">start-up", "verdict"});
+  table.headings.insert(table.headings.end(),
+                        {">shipped", ">compressed", ">installed", ">size vs baseline", "lost kernels",
+                         "time (99% interval)", ">start-up", "verdict"});
   for (const auto& [cell, assessment] : rows) {
     if (cell->status != CellStatus::ok || !cell->size) continue;
     auto& line = table.rows.emplace_back();
@@ -120,10 +144,38 @@ Table built_table(const Results& results, const std::vector<Row>& rows,
                 {format_bytes(cell->size->shipped_bytes), format_bytes(cell->size->deflated_bytes),
                  cell->size->installed_bytes ? format_bytes(*cell->size->installed_bytes) : "not measured",
                  change_of(*cell), lost_of(*cell), time_of(*assessment, advice), startup_of(*cell),
-                 verdict_of(*assessment, advice)});
+                 verdict_of({cell, assessment}, advice)});
+  }
+  // A program's cells may swap no library at all.
+  for (Lines& line : table.rows) {
+    if (results.program && line[naming_columns] == format_bytes(0))
+      std::fill_n(line.begin() + static_cast<std::ptrdiff_t>(naming_columns), 4, "not measured");
   }
   drop_unmeasured_columns(table, naming_columns);
   return table;
+}
+
+// The chosen builds and their baselines, and then the smallest, those that meet the limits first.
+void add_cells(Document& document, const Results& results, std::vector<Row> rows,
+               const recommend::Recommendation& advice, bool all) {
+  const std::string title = results.name + ": " + tally(rows);
+  std::erase_if(rows, [](const Row& row) { return row.cell->status != CellStatus::ok || !row.cell->size; });
+  std::vector<Row> rest;
+  if (!all && rows.size() > most_cell_rows + 1) {
+    std::set<std::string> first;
+    for (const Row& row : rows) {
+      if (advice.ships(row.cell->id)) first.insert({row.cell->id, row.cell->baseline});
+    }
+    std::ranges::stable_sort(rows, {}, [&](const Row& row) {
+      return std::tuple(!first.contains(row.cell->id), !row.assessment->obstacles.empty(),
+                        row.assessment->bytes);
+    });
+    rest.assign(rows.begin() + most_cell_rows / 2, rows.end());
+    rows.resize(most_cell_rows / 2);
+  }
+  rows.empty() ? document.paragraph(title) : document.table(built_table(title, results, rows, advice));
+  if (!rest.empty())
+    document.attach().paragraph(fmt::format("{}: {}", and_more(rest.size()), verdicts_phrase(rest, advice)));
 }
 
 std::vector<Remark> remarks_of(const Results& results, const std::vector<Row>& rows,
@@ -161,28 +213,81 @@ std::vector<Remark> remarks_of(const Results& results, const std::vector<Row>& r
 
 void add_program_parts(Document& document, const Results& results) {
   constexpr size_t most_parts = 8;
-  const std::vector<ProgramPart> parts = program_parts(results);
-  for (const ProgramPart& part : std::span(parts).first(std::min(parts.size(), most_parts)))
-    document.paragraph(part.title + ":").attach().limit(1'000, "in the HTML report").table(part.table);
+  const std::vector<Table> parts = program_parts(results);
+  for (const Table& part : std::span(parts).first(std::min(parts.size(), most_parts)))
+    document.limit(2'000, "in the HTML report").table(part);
 }
 
 Table best_links_table(const recommend::Recommendation& advice) {
-  Table table{.headings = {"versions", "best link", ">size"}};
+  Table table{"The smallest link that meets the limits, for each version",
+              {"versions", "best link", ">size"}};
   for (const auto& best : advice.best_links)
     table.rows.push_back({best.versions, best.link, format_bytes(best.bytes)});
   return table;
 }
 
+// What went wrong stands near the top: the first cell that failed, and the builds that were ruled out.
+Lines decision_lines(const Results& results, const std::vector<Row>& rows,
+                     const recommend::Recommendation& advice) {
+  constexpr size_t longest_reason = 240;
+  Lines lines;
+  std::vector<Row> ruled_out;
+  std::vector<const CellResult*> cells;
+  for (const Row& row : rows) {
+    cells.push_back(row.cell);
+    if (row.cell->status == CellStatus::ok && !row.assessment->obstacles.empty()) ruled_out.push_back(row);
+  }
+  const bool any_built = std::ranges::count(cells, CellStatus::ok, &CellResult::status) > 0;
+  for (const Note& note : notes_of(results, cells)) {
+    if (!lines.empty() || note.kind != "status" || (any_built && note.topic != name_of(CellStatus::failed)))
+      continue;
+    // A program's error comes last, after its traceback.
+    const Lines said = split(note.text, '\n');
+    std::string reason = said.empty() ? "" : said.front();
+    if (results.program && said.size() > 1) reason = reason.substr(0, reason.find(": ")) + ": " + said.back();
+    lines.push_back(fmt::format("{} ({}): {}", note.topic, note.subject, shortened(reason, longest_reason)));
+  }
+  if (!ruled_out.empty()) lines.push_back(fmt::format("Ruled out: {}.", verdicts_phrase(ruled_out, advice)));
+  const size_t before =
+      advice.each.empty() ? std::min<size_t>(advice.reasons.size(), 1) : advice.reasons.size();
+  Lines reasons = advice.reasons;
+  reasons.insert(reasons.begin() + static_cast<std::ptrdiff_t>(before), lines.begin(), lines.end());
+  return reasons;
+}
+
+std::vector<NextStep> report_steps(const recommend::Goal& goal, const Results& results, size_t rows,
+                                   const SummaryOptions& options) {
+  const auto report = [&](const Lines& flags) {
+    Lines words = {"matrix", "report"};
+    for (const Lines* part : {&options.places, &flags}) words.insert(words.end(), part->begin(), part->end());
+    return words;
+  };
+  if (options.places.empty()) return {};
+  if (rows == 0) return {{{"matrix", "doctor"}, "checks the compiler, the containers and the registries"}};
+  std::vector<NextStep> steps;
+  if (results.program) {
+    steps.push_back({report({"--out", "report.html"}), "a page with each call and kernel"});
+  } else if (goal.limits.gpus.empty()) {
+    steps.push_back({report({"--gpu", "T4,H100"}), "decides again, for the GPUs that you name"});
+  } else {
+    steps.push_back({report({"--size-budget", "pypi-max"}), "decides again, under a size budget"});
+  }
+  if (!options.all && rows > most_cell_rows + 1) steps.push_back({report({"--all"}), "every cell"});
+  return steps;
+}
+
 }  // namespace
 
-std::string terminal_summary(const Results& results, const recommend::Goal& goal) {
+std::string terminal_summary(const Results& stored, const recommend::Goal& asked,
+                             const SummaryOptions& options) {
+  const SpelledRun spelled(stored, asked);
+  const auto& [results, goal] = std::tie(spelled.results(), spelled.goal());
   const recommend::Recommendation advice = recommend::recommend(results, goal);
   const auto rows = rows_of(results, advice);
   Document document;
-  document.title(results.name + ": " + tally(rows));
-  document.table(built_table(results, rows, advice)).remarks(remarks_of(results, rows, advice));
-  add_program_parts(document, results);
-  // The decision comes last, where it stays in view.
+  document.list(advice.headline, decision_lines(results, rows, advice))
+      .attach()
+      .list("", {limits_phrase(goal, advice)});
   for (size_t i = 0; i < std::min(advice.avoid.size(), most_pitfalls); ++i) {
     const recommend::Pitfall& pitfall = advice.avoid[i];
     if (i > 0) document.attach();
@@ -192,11 +297,20 @@ std::string terminal_summary(const Results& results, const recommend::Goal& goal
     document.attach().paragraph(
         fmt::format("The HTML report has {} more to avoid.", advice.avoid.size() - most_pitfalls));
   }
-  document.table(best_links_table(advice)).list(advice.headline, advice.reasons);
-  return document.attach().list("", {limits_phrase(goal, advice)}).text();
+  const auto built =
+      std::ranges::count(rows, CellStatus::ok, [](const Row& row) { return row.cell->status; });
+  document.next(report_steps(goal, results, built, options));
+  add_cells(document, results, rows, advice, options.all);
+  document.remarks(remarks_of(results, rows, advice));
+  add_program_parts(document, results);
+  Table best = best_links_table(advice);
+  if (options.all || best.rows.size() <= most_cell_rows) document.table(std::move(best));
+  return document.text();
 }
 
-std::string markdown_report(const Results& results, const recommend::Goal& goal) {
+std::string markdown_report(const Results& stored, const recommend::Goal& asked) {
+  const SpelledRun spelled(stored, asked);
+  const auto& [results, goal] = std::tie(spelled.results(), spelled.goal());
   const recommend::Recommendation advice = recommend::recommend(results, goal);
   const auto rows = rows_of(results, advice);
   std::vector<Remark> avoid;
@@ -209,11 +323,11 @@ std::string markdown_report(const Results& results, const recommend::Goal& goal)
   // GitHub refuses a comment of more than 65,536 characters.
   constexpr const char* rest = "in the HTML report";
   Document cells;
-  cells.limit(35'000, rest).table(built_table(results, rows, advice));
+  cells.limit(35'000, rest).table(built_table("Every build", results, rows, advice));
   cells.limit(10'000, rest).remarks(remarks);
   Document document;
   document.title(results.name + ": " + advice.headline);
-  document.limit(4'000, rest).lines(advice.reasons);
+  document.limit(4'000, rest).lines(decision_lines(results, rows, advice));
   document.limit(3'000, rest).table(best_links_table(advice));
   document.limit(6'000, rest).remarks(avoid);
   document.paragraph(limits_phrase(goal, advice));

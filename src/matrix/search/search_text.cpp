@@ -33,7 +33,8 @@ void add_candidates(Document& document, const char* heading, const std::vector<c
                     const SearchCandidate& baseline) {
   if (rows.empty()) return;
   constexpr std::array checked_by = {"reading its files", "running the probes", "running the suite"};
-  Table table{.headings = {"candidate", ">ships", ">size", ">time", "checked by", "verdict"}};
+  Table table{heading,
+              {"candidate", ">ships", ">size vs baseline", ">time vs baseline", "checked by", "verdict"}};
   for (const SearchCandidate* row : rows) {
     table.rows.push_back({row->name, row->shipped_bytes ? format_bytes(*row->shipped_bytes) : "",
                           saving_text(*row, baseline), time_text(*row),
@@ -48,7 +49,7 @@ void add_candidates(Document& document, const char* heading, const std::vector<c
   Lines lines;
   for (const auto& [reason, names] : reasons.groups())
     lines.push_back(joined(names) + ": " + reason.substr(0, reason.find('\n')));
-  document.paragraph(heading).attach().table(table).attach().list("", lines);
+  document.table(table).attach().list("", lines);
 }
 
 std::string profile_yaml(const LinkProfile& link) {
@@ -111,6 +112,7 @@ std::string search_text(const SearchResult& result) {
     if (std::ranges::count(frontier, &candidate) == 0) others.push_back(&candidate);
   }
   Document document;
+  document.lines(recommendation_lines(result, *named(result.recommendation)));
   const std::string subject = result.project ? "Project " + *result.project
                                              : fmt::format("Suite {} with CUDA {} and cuDNN {}", result.suite,
                                                            result.cuda_version, result.cudnn_version);
@@ -118,9 +120,9 @@ std::string search_text(const SearchResult& result) {
                               result.gpu ? ", run on " + result.gpu->name : ""),
                   fmt::format("Goal: at most {:g}% slower overall, and no case over {:g}% slower.",
                               100 * result.goal.max_slowdown, 100 * result.goal.max_case_slowdown)});
-  add_candidates(document, "Frontier", frontier, result.candidates.front());
+  add_candidates(document, "Frontier: no smaller candidate is as fast as these", frontier,
+                 result.candidates.front());
   add_candidates(document, "Also tried", others, result.candidates.front());
-  document.lines(recommendation_lines(result, *named(result.recommendation)));
   return document.paragraph(cost_text(result)).attach().lines(result.notes).text();
 }
 

@@ -1,6 +1,7 @@
 #include "package/inspect/here.hpp"
 
 #include "check/code/gpu_support.hpp"
+#include "core/gpu/library_name.hpp"
 #include "core/text/strings.hpp"
 #include "package/inspect/package_subject.hpp"
 #include "package/loading/driver_needs.hpp"
@@ -19,8 +20,7 @@ std::string version_of(const Library& library) {
   const Version read = code == host.vendors.end() ? Version() : Version::of(code->second.version);
   if (read.parts.size() >= 3 && !library.owner.starts_with("nvidia_")) return read.text();
   if (library.owner.starts_with("nvidia_")) return library.owner.substr(library.owner.find(' ') + 1);
-  return Version::of(library.path.substr(std::min(library.path.rfind(".so."), library.path.size() - 4) + 4))
-      .text();
+  return version_in_name(library.path).text();
 }
 
 // Each loaded file once, by its package.

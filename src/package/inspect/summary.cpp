@@ -268,14 +268,16 @@ void summarise_images(const binary::Package& package, const SummaryOptions& opti
 
 }  // namespace
 
+std::string code_name(const binary::CodeImage& image) {
+  return image.kind == CodeKind::ptx ? "PTX" : image.kind == CodeKind::lto ? "LTO IR" : image.sm_name();
+}
+
 FileSummary summarise_file(const binary::Inventory& binary) {
   FileSummary file{
       .name = binary.name, .format = binary.format, .machine = binary.machine, .bytes = binary.bytes};
   binary.for_each_image([&](const binary::ObjectInventory& /*object*/, const binary::CodeImage& image) {
     file.gpu_bytes += image.bytes;
-    file.bytes_by_code[image.kind == CodeKind::ptx   ? "PTX"
-                       : image.kind == CodeKind::lto ? "LTO IR"
-                                                     : image.sm_name()] += image.bytes;
+    file.bytes_by_code[code_name(image)] += image.bytes;
     file.kernels += cubin_kernel_count(image);
   });
   for (const auto& [vendor, code] : binary.host.vendors) file.libraries[vendor] = code.version;

@@ -132,6 +132,8 @@ struct SummaryOptions {
   Context context;
 };
 
+// "sm_80", "PTX" or "LTO IR".
+std::string code_name(const binary::CodeImage& image);
 FileSummary summarise_file(const binary::Inventory& binary);
 Summary summarise(const binary::Package& package, const SummaryOptions& options);
 

@@ -5,6 +5,7 @@
 #include "check/acceptance.hpp"
 #include "check/code/allow_list.hpp"
 #include "core/binary/device/drivers.hpp"
+#include "core/results/finding_kinds.hpp"
 #include "core/system/files.hpp"
 #include "core/text/strings.hpp"
 #include "core/text/units.hpp"
@@ -14,41 +15,10 @@ namespace matrix::package {
 namespace {
 
 std::string parse_finding_kind(const std::string& typed) {
-  static const std::vector<std::string> kinds = {"no-code-for-gpu",
-                                                 "ptx-only-for-gpu",
-                                                 "no-own-cubins",
-                                                 "driver-too-old",
-                                                 "driver-not-known",
-                                                 "gpu-retired",
-                                                 "wrong-processor",
-                                                 "compiler-lacks-gpu",
-                                                 "not-on-search-path",
-                                                 "missing-version",
-                                                 "newer-than-tag",
-                                                 "executable-stack",
-                                                 "overwritten-file",
-                                                 "system-raised",
-                                                 "missing-library",
-                                                 "external-library",
-                                                 "undefined-symbol",
-                                                 "shadowed-library",
-                                                 "unused-library",
-                                                 "mixed-versions",
-                                                 "heuristic-missing",
-                                                 "over-budget",
-                                                 "duplicate-copy",
-                                                 "partial-copy",
-                                                 "vendor-symbols-exported",
-                                                 "near-2gib",
-                                                 "pruned-for-workload",
-                                                 "undecoded-code",
-                                                 "elf-readers-disagree",
-                                                 "unopened-file",
-                                                 "grew",
-                                                 "gpu-dropped",
-                                                 "driver-raised",
-                                                 "library-removed",
-                                                 "not-compared"};
+  std::vector<std::string> kinds;
+  for (const FindingKind& each : finding_kinds()) {
+    if (each.acceptable) kinds.push_back(each.kind);
+  }
   if (std::ranges::count(kinds, plain_word(typed)) == 0)
     throw InputError("'{}' is no finding that can be accepted; {}", typed, spelling_hint(typed, kinds));
   return plain_word(typed);
@@ -102,7 +72,8 @@ std::optional<check::Limits> read_package_limits(const fs::path& file) {
   root->allow_keys({"gpus", "driver", "size_budget", "growth", "accept"});
   check::Limits limits{.gpus = read_gpu_list(root->find("gpus"))};
   if (const auto value = root->find("driver")) limits.driver = value->parse(binary::parse_driver);
-  if (const auto value = root->find("size_budget")) limits.size_budget = value->parse(parse_budget).bytes;
+  if (const auto value = root->find("size_budget"))
+    limits.size_budget = value->parse(parse_typed_budget).bytes;
   if (const auto value = root->find("growth")) limits.growth = value->parse(parse_growth);
   if (const auto rules = root->find("accept")) {
     for (const auto& rule : rules->items()) read_accept_rule(rule, file, limits);

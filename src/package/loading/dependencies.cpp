@@ -2,6 +2,7 @@
 
 #include <re2/re2.h>
 
+#include "core/gpu/library_name.hpp"
 #include "core/system/files.hpp"
 #include "core/text/strings.hpp"
 #include "core/text/version.hpp"
@@ -63,14 +64,9 @@ const NvidiaWheel* wheel_with(const std::string& library) {
   return found == nvidia_wheels().end() ? nullptr : &*found;
 }
 
-int own_major(const std::string& library) {
-  const size_t at = library.find(".so.");
-  return at == std::string::npos ? 0 : Version::of(library.substr(at + 4)).part(0);
-}
-
 bool suits_cuda(const NvidiaWheel& wheel, const std::string& library,
                 const std::function<bool(int)>& is_cuda) {
-  const auto majors = wheel.cuda.find(own_major(library));
+  const auto majors = wheel.cuda.find(version_in_name(library).part(0));
   return majors == wheel.cuda.end() || std::ranges::any_of(majors->second, is_cuda);
 }
 
@@ -103,8 +99,8 @@ bool brings_nvidias(const binary::Requirement& requirement, const NvidiaWheel& w
     return is_asked_for(each) && (&each == &wheel || std::ranges::count(each.brings, wheel.name) > 0);
   });
   // Such a wheel's own version is its library's.
-  if (name == wheel.name && wheel.name == "nvidia-cudnn" && own_major(library) > 0 &&
-      !allows_major(requirement, own_major(library)))
+  if (name == wheel.name && wheel.name == "nvidia-cudnn" && version_in_name(library).part(0) > 0 &&
+      !allows_major(requirement, version_in_name(library).part(0)))
     return false;
   return brought && suits_cuda(wheel, library, [&](int major) {
            return toolkit     ? allows_major(requirement, major)
@@ -166,20 +162,22 @@ bool may_bring(const binary::Requirement& requirement, const std::string& librar
 int cuda_of_library(const std::string& library) {
   const NvidiaWheel* const wheel = wheel_with(library);
   if (wheel == nullptr) return 0;
-  const auto majors = wheel->cuda.find(own_major(library));
+  const auto majors = wheel->cuda.find(version_in_name(library).part(0));
   return majors != wheel->cuda.end() && majors->second.size() == 1 ? majors->second.front() : 0;
 }
 
 std::string wheel_for(const std::string& library, int cuda) {
   const NvidiaWheel* const wheel = wheel_with(library);
   if (wheel == nullptr) return "";
-  const auto majors = wheel->cuda.find(own_major(library));
+  const auto majors = wheel->cuda.find(version_in_name(library).part(0));
   if (majors != wheel->cuda.end() && std::ranges::count(majors->second, cuda) == 0)
     cuda = majors->second.back();
   if (cuda == 0 || (majors == wheel->cuda.end() && !wheel->cuda.empty())) return "";
   const bool own_versions = wheel->name == "nvidia-cudnn" || wheel->apart;
   return wheel->name + (wheel->suffix || cuda < first_plain_cuda ? fmt::format("-cu{}", cuda) : "") +
-         (own_versions && own_major(library) > 0 ? fmt::format("=={}.*", own_major(library)) : "");
+         (own_versions && version_in_name(library).part(0) > 0
+              ? fmt::format("=={}.*", version_in_name(library).part(0))
+              : "");
 }
 
 bool is_optional_binding(const std::string& file, const std::string& library) {

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "core/binary/packages/tree_reader.hpp"
+#include "core/gpu/library_name.hpp"
 #include "core/text/strings.hpp"
 #include "core/text/version.hpp"
 #include "package/loading/library_kinds.hpp"
@@ -32,7 +33,7 @@ bool is_windows_file(const Library& library) {
 }
 
 int major_of(const std::string& soname) {
-  return contains(soname, ".so.") ? Version::of(soname.substr(soname.find(".so.") + 4)).part(0) : 0;
+  return version_in_name(soname).part(0);
 }
 
 // The names of NVIDIA's libraries that it may hand to dlopen. Some files build those at run time: cuDNN for

@@ -16,8 +16,8 @@ std::string losses_of(const PruneReport& report) {
 // Every figure comes from a real attempt.
 class ChoiceFinder {
  public:
-  ChoiceFinder(Pruning& pruning, const Options& options, const Budget& budget)
-      : pruning_(pruning), options_(options), budget_(budget) {}
+  ChoiceFinder(Pruning& pruning, const std::string& typed_input, const Options& options, const Budget& budget)
+      : pruning_(pruning), typed_input_(typed_input), options_(options), budget_(budget) {}
 
   void try_compression() {
     Options packed = options_;
@@ -77,7 +77,7 @@ class ChoiceFinder {
 
   bool offer(const char* command, const Options& options, uint64_t bytes, std::string cost) {
     if (bytes > budget_.bytes) return false;
-    std::vector<std::string> words = {"matrix", command, pruning_.input()};
+    std::vector<std::string> words = {"matrix", command, typed_input_};
     std::ranges::copy(flags_of(options), std::back_inserter(words));
     words.insert(words.end(), {"--size-budget", budget_spelling(budget_.bytes), "--out", "pruned/"});
     choices.push_back({shell_join(words), bytes, std::move(cost)});
@@ -85,6 +85,7 @@ class ChoiceFinder {
   }
 
   Pruning& pruning_;
+  const std::string& typed_input_;
   const Options& options_;
   const Budget& budget_;
 };
@@ -108,8 +109,8 @@ std::vector<package::ServedGpu> beyond_driver(const PruneReport& report,
   return gpus;
 }
 
-PruneReport fit_budget(Pruning& pruning, Options options, const Budget& budget,
-                       const std::optional<Version>& driver) {
+PruneReport fit_budget(Pruning& pruning, const std::string& typed_input, Options options,
+                       const Budget& budget, const std::optional<Version>& driver) {
   PruneReport report = pruning.attempt(options);
   bool barred = false;
   // The cheapest first: the last one costs older drivers.
@@ -126,7 +127,7 @@ PruneReport fit_budget(Pruning& pruning, Options options, const Budget& budget,
   report.size_budget = budget.bytes;
   if (report.bytes_after <= budget.bytes) return report;
   spdlog::info("{} is over the budget; looking for what would fit", format_bytes(report.bytes_after));
-  ChoiceFinder finder(pruning, options, budget);
+  ChoiceFinder finder(pruning, typed_input, options, budget);
   if (barred) finder.try_compression();
   finder.try_split(served_generations(report));
   finder.try_without_ptx(report);

@@ -13,7 +13,7 @@ std::vector<package::ServedGpu> beyond_driver(const PruneReport& report,
 
 // Adds cuts to the options until the output fits, and leaves that attempt staged. It drops no GPU, and raises
 // no GPU's need above `driver`. If nothing fits, the report has `choices`, and must not be committed.
-PruneReport fit_budget(Pruning& pruning, Options options, const Budget& budget,
-                       const std::optional<Version>& driver);
+PruneReport fit_budget(Pruning& pruning, const std::string& typed_input, Options options,
+                       const Budget& budget, const std::optional<Version>& driver);
 
 }  // namespace matrix::prune

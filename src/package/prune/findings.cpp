@@ -100,9 +100,10 @@ std::vector<Problem> findings_of(const PruneReport& report, const Options& optio
       [](const PrunedFile& file) { return file.treatment == Treatment::proprietary; },
       &PrunedFile::unused_code_bytes,
       [&](Text names, Text bytes) {
-        return fmt::format(
-            "Left unchanged: {}{}", names,
-            options.gpus.empty() ? "" : ", with " + bytes + " of code that the targets do not use");
+        return fmt::format("Left unchanged: {}{}", names,
+                           options.gpus.empty() || bytes == format_bytes(0)
+                               ? ""
+                               : ", with " + bytes + " of code that the targets do not use");
       });
   findings.add(
       {.kind = "unread-code",

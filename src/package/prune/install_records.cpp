@@ -61,4 +61,28 @@ std::optional<std::string> updated_conda_record(const std::string& name, std::st
   return differs ? std::optional(json_text(record)) : std::nullopt;
 }
 
+bool is_dpkg_record(const std::string& name) {
+  return name.starts_with("var/lib/dpkg/info/") && name.ends_with(".md5sums");
+}
+
+// A file that is gone keeps its line, so that `dpkg --verify` says that it is missing.
+std::optional<std::string> updated_dpkg_record(const std::string& name, std::string_view text,
+                                               const RecordedChanges& changes) {
+  if (!is_dpkg_record(name)) return std::nullopt;
+  constexpr size_t digits = 32;
+  std::string updated;
+  bool differs = false;
+  for (std::string& line : split(text, '\n')) {
+    const std::string path = line.substr(std::min(line.size(), digits + 2));
+    // Where /lib is a link to /usr/lib, the record may name either.
+    const auto change = changes.find(changes.contains(path) ? path : "usr/" + path);
+    if (const auto content = change != changes.end() ? change->second : std::nullopt) {
+      line.replace(0, digits, content->md5());
+      differs = true;
+    }
+    updated += line + '\n';
+  }
+  return differs ? std::optional(updated) : std::nullopt;
+}
+
 }  // namespace matrix::prune

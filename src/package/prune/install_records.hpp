@@ -1,6 +1,7 @@
-// Keeps what pip and conda record of an environment true.
+// Keeps what pip, conda and dpkg record of an environment true.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -11,6 +12,8 @@ struct NewContent {
   // In hexadecimal.
   std::string sha256;
   uint64_t bytes = 0;
+  // Computed on request, since dpkg owns few of the files.
+  std::function<std::string()> md5;
 };
 
 // By name in the tree. A file that is gone has no content.
@@ -21,5 +24,9 @@ std::optional<std::string> updated_pip_record(const std::string& name, std::stri
                                               const RecordedChanges& changes);
 std::optional<std::string> updated_conda_record(const std::string& name, std::string_view text,
                                                 const RecordedChanges& changes);
+std::optional<std::string> updated_dpkg_record(const std::string& name, std::string_view text,
+                                               const RecordedChanges& changes);
+
+bool is_dpkg_record(const std::string& name);
 
 }  // namespace matrix::prune

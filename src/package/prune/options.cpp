@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/text/spellings.hpp"
 #include "core/text/strings.hpp"
 #include "package/limits/package_limits.hpp"
 
@@ -19,7 +20,8 @@ std::vector<std::string> flags_of(const Options& options) {
     if (!values.empty()) words.insert(words.end(), {flag, joined(values, ",")});
   };
   std::vector<std::string> gpus;
-  for (const Arch gpu : options.gpus) gpus.push_back(gpu.name() + (gpu == options.ptx_from ? "+PTX" : ""));
+  for (const Arch gpu : options.gpus)
+    gpus.push_back(as_typed(gpu.name()) + (gpu == options.ptx_from ? "+PTX" : ""));
   add_list("--gpu", gpus);
   std::vector<std::string> dropped;
   for (const int sm : options.dropped_cubins) dropped.push_back(Arch{sm}.name());

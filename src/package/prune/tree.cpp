@@ -4,6 +4,7 @@
 #include "core/formats/package_reader.hpp"
 #include "core/system/hash.hpp"
 #include "core/system/interrupt.hpp"
+#include "core/system/mapped_file.hpp"
 #include "core/system/progress.hpp"
 #include "core/text/strings.hpp"
 #include "package/prune/install_records.hpp"
@@ -46,7 +47,8 @@ bool is_static_library(const TreeFile& file) {
 }
 
 bool matters_to_pruning(const std::string& name, Bytes start) {
-  return binary::is_binary(start) || binary::is_install_record(name) || is_wheel_name(name);
+  return binary::is_binary(start) || binary::is_install_record(name) || is_dpkg_record(name) ||
+         is_wheel_name(name);
 }
 
 bool marks_environment(const std::string& name) {
@@ -229,7 +231,8 @@ class Tree::Pass {
     std::optional<NewContent> content;
     if (change != pruned_.changes.end()) {
       const FileChange& made = change->second;
-      content = {made.text ? sha256(*made.text) : sha256_of_file(made.file), made.bytes};
+      content = {made.text ? sha256(*made.text) : sha256_of_file(made.file), made.bytes,
+                 [&made] { return made.text ? md5(*made.text) : md5(MappedFile(made.file).bytes()); }};
     }
     for (const std::string& name : file.names) {
       if (const bool gone = std::ranges::count(kept, name) == 0; gone || content)
@@ -242,7 +245,7 @@ class Tree::Pass {
     for (size_t place = 0; place < tree_.files_.size() && tree_.is_environment_; ++place)
       note_content(place, changed);
     // conda records pip's records too, so its own come last.
-    for (const auto update : {updated_pip_record, updated_conda_record}) {
+    for (const auto update : {updated_dpkg_record, updated_pip_record, updated_conda_record}) {
       for (size_t place = 0; place < tree_.files_.size() && !changed.empty(); ++place) {
         const TreeFile& file = tree_.files_[place];
         auto text = file.fixed ? std::nullopt : update(file.names.front(), file.content, changed);

@@ -1,6 +1,7 @@
 #include "package/text/here_text.hpp"
 
 #include "core/text/units.hpp"
+#include "package/text/findings_text.hpp"
 
 namespace matrix::package {
 namespace {
@@ -14,7 +15,7 @@ Table loaded_table(const std::vector<LoadedLibrary>& loaded, bool each_file) {
           library.version, each_file ? library.path : fs::path(library.path).parent_path().string()}]
         .insert(library.users.begin(), library.users.end());
   }
-  Table table{.headings = {"NVIDIA's library", "version", "for", "loaded from"}};
+  Table table{"NVIDIA's libraries that would be loaded", {"library", "version", "for", "loaded from"}};
   for (const auto& [row, users] : rows)
     table.rows.push_back({row[0], row[1], listed(as_list(users), each_file ? users.size() : 2), row[2]});
   return table;
@@ -28,41 +29,40 @@ std::string loaded_sentence(const std::vector<LoadedLibrary>& loaded) {
         vendor != nullptr && vendor->shared.front() == library.name)
       names.insert(joined({vendor->title, Version::of(library.version).first(3).text()}, " "));
   }
-  return fmt::format("From its own packages it loads {}. --all shows each file.",
-                     listed(as_list(names), names.size()));
+  return fmt::format("From its own packages it loads {}.", listed(as_list(names), names.size()));
 }
 
 }  // namespace
 
-Document here_document(const Summary& summary, const PrintOptions& options) {
+Document here_document(const Summary& summary, const PrintOptions& options, bool brief) {
   const Machine& machine = summary.machine.value();
-  const bool all = options.most_rows > PrintOptions().most_rows;
-  std::vector<Problem> findings = summary.findings;
-  const size_t notes =
-      all ? 0 : std::erase_if(findings, [](const Problem& each) { return each.severity == Severity::note; });
-  const auto count = [&](Severity severity) {
-    return std::ranges::count(findings, severity, &Problem::severity);
-  };
-  const std::string verdict = count(Severity::error) > 0     ? "will not run here"
-                              : count(Severity::warning) > 0 ? "may not run here"
-                                                             : "should run here";
+  const auto [faults, notes] = faults_and_notes(summary.findings);
+  const Tone tone = tone_of(faults);
   Document document;
-  document.title(
-      fmt::format("{} {}: {}", summary.name, verdict,
+  document.tone(tone).title(
+      fmt::format("{} {} here: {}", summary.name,
+                  tone == Tone::bad        ? "will not run"
+                  : tone == Tone::doubtful ? "may not run"
+                                           : "should run",
                   joined({listed(machine.gpus), machine.driver.empty() ? "" : "driver " + machine.driver,
                           "glibc " + machine.glibc})));
-  add_findings(document, findings);
+  brief ? add_first_findings(document, faults) : add_findings(document, faults);
   const std::vector<LoadedLibrary>& loaded = summary.loaded.value();
-  const bool from_packages = std::ranges::all_of(
-      loaded, [](const LoadedLibrary& each) { return contains(each.path, "-packages/"); });
-  if (all || !findings.empty() || !from_packages) {
-    document.table(loaded_table(loaded, all));
-  } else if (!loaded.empty()) {
-    document.paragraph(loaded_sentence(loaded));
-  }
+  const bool in_a_sentence = brief && std::ranges::all_of(loaded, [](const LoadedLibrary& each) {
+                               return contains(each.path, "-packages/");
+                             });
+  if (in_a_sentence && !loaded.empty())
+    (faults.empty() ? document.attach() : document).paragraph(loaded_sentence(loaded));
+  std::vector<NextStep> steps = help_steps(faults);
+  if (!options.all())
+    steps.push_back(
+        {options.command("inspect", {"--here", "--all"}),
+         "each file that would be loaded" +
+             (notes.empty() ? "" : ", and " + count_of(notes.size(), "note") + " on optional parts")});
+  document.next(steps);
+  if (!in_a_sentence) document.table(loaded_table(loaded, options.all()));
+  if (options.all()) add_findings(document, notes);
   add_findings(document, summary.unchecked);
-  if (notes > 0)
-    document.paragraph(fmt::format("--all shows {} on optional parts.", count_of(notes, "note")));
   return document;
 }
 

@@ -5,6 +5,6 @@
 
 namespace matrix::package {
 
-Document here_document(const Summary& summary, const PrintOptions& options);
+Document here_document(const Summary& summary, const PrintOptions& options, bool brief);
 
 }  // namespace matrix::package

@@ -6,9 +6,12 @@
 
 namespace matrix::package {
 
-std::string prune_text(const prune::PruneReport& report);
-std::string record_text(const fs::path& file, const stubs::Workload& workload);
-std::string split_text(const SplitReport& report, bool markdown);
+// `input` is as the user typed it. A proof that failed is why nothing was written.
+std::string prune_text(const prune::PruneReport& report, const std::string& input,
+                       const std::optional<Proof>& proof);
+std::string record_text(const fs::path& file, const std::string& input, const stubs::Workload& workload);
+std::string split_text(const SplitReport& report, const std::string& input, const prune::Options& cuts,
+                       bool markdown);
 std::string program_proof_text(const Proof& proof);
 
 }  // namespace matrix::package

@@ -7,6 +7,7 @@
 
 #include "core/system/error.hpp"
 #include "core/system/files.hpp"
+#include "core/system/interrupt.hpp"
 #include "core/text/strings.hpp"
 
 namespace matrix::logs {
@@ -77,7 +78,12 @@ Capture capture_logs(const std::vector<std::string>& command, const fs::path& fo
                  .ends_descendants = true};
   prepare(logged);
   const OutputToErrors redirected;
-  return {run_process(logged), logs_in(absolute)};
+  try {
+    return {run_process(logged), logs_in(absolute)};
+  } catch (const Interrupted&) {
+    resume_after_interrupt();
+    return {.logs = logs_in(absolute), .interrupted = true};
+  }
 }
 
 }  // namespace matrix::logs

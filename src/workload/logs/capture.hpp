@@ -13,6 +13,8 @@ struct Capture {
   ProcessResult process;
   // One for each library in each process.
   std::vector<std::filesystem::path> logs;
+  // The user ended the program, as one does with a long training run. `process` then tells nothing.
+  bool interrupted = false;
 };
 
 // The variables that aim the logs of cuDNN and cuBLAS at a folder, and the logs that it then holds.

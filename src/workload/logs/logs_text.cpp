@@ -29,10 +29,11 @@ std::string comparison_text(const LogComparison& comparison) {
                                  std::ssize(comparison.pairs) - alike, alike));
   for (const OperationPair& pair : comparison.pairs) {
     if (pair.differences.empty()) continue;
-    Table table{{"", calls_text(pair.first), calls_text(pair.second)}};
+    Table table{describe(pair.first.execution.work),
+                {"what differs", calls_text(pair.first), calls_text(pair.second)}};
     for (const auto& [factor, first, second] : pair.differences)
-      table.rows.push_back({"  " + name_of(factor), first, second});
-    document.paragraph(describe(pair.first.execution.work)).attach().table(table);
+      table.rows.push_back({name_of(factor), first, second});
+    document.table(table);
   }
   add_unpaired(document, "first", comparison.only_first);
   add_unpaired(document, "second", comparison.only_second);
@@ -40,7 +41,8 @@ std::string comparison_text(const LogComparison& comparison) {
 }
 
 std::string explanation_text(const Explanation& explanation) {
-  Table table{{"difference", ">second / first", ">all else as first", ">all else as second"}};
+  Table table{fmt::format("Time for the same work, in {} on {}", explanation.cell, explanation.gpu),
+              {"difference", ">second / first", ">all else as first", ">all else as second"}};
   const auto cell = [](std::optional<double> ratio) {
     return ratio ? fmt::format("{:.3g}", *ratio) : "not measured";
   };
@@ -50,10 +52,7 @@ std::string explanation_text(const Explanation& explanation) {
       row.insert(row.end(), {cell(cost.within_first), cell(cost.within_second)});
   }
   table.rows.push_back({"all together", cell(explanation.ratio)});
-  Document document;
-  document.paragraph(fmt::format("Time for the same work, in {} on {}:", explanation.cell, explanation.gpu));
-  document.attach().table(table).attach().lines(explanation.notes);
-  return document.paragraph(explanation.statement).text();
+  return Document().paragraph(explanation.statement).table(table).attach().lines(explanation.notes).text();
 }
 
 }  // namespace matrix::logs

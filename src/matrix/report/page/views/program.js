@@ -9,7 +9,7 @@ export function programParts() {
     value: (row) => row[place],
     style: heading === "kernel" ? "symbol" : undefined,
   });
-  const part = ({ title, table: { headings, rows } }, index) =>
+  const part = ({ title, headings, rows }, index) =>
     tableSection({ id: `program-${index}`, title, columns: headings.map(columnOf), rows });
   return (
     core.program && [h("p", "Each cell ran ", h("code", core.program), "."), core.program_parts.map(part)]
