@@ -1,5 +1,8 @@
 #include "matrix/bench/program_cells.hpp"
 
+#include <cmath>
+#include <numeric>
+
 #include <spdlog/spdlog.h>
 
 #include "core/results/samples.hpp"
@@ -17,8 +20,8 @@ namespace {
 
 // Logging slows a program several times over, and by then a training run repeats its calls.
 constexpr uint64_t most_log_bytes = 500'000'000;
-// Wall times that lie closer than this can be held to a case's limit without more runs.
-constexpr double steady_wall_time = 1.15;
+// Wall times with this standard error, as a share, can be held to a case's limit without more runs.
+constexpr double steady_wall_time = 0.04;
 
 // As for `git bisect run`.
 constexpr int skipping_status = 125;
@@ -36,6 +39,14 @@ std::vector<fs::path> own_folders_of(const BuiltCell& cell) {
 
 uint64_t median_bytes(const std::vector<double>& values) {
   return values.empty() ? 0 : static_cast<uint64_t>(median(values));
+}
+
+double relative_error(const std::vector<double>& times) {
+  const auto count = static_cast<double>(times.size());
+  const double mean = std::reduce(times.begin(), times.end()) / count;
+  double squares = 0;
+  for (const double time : times) squares += std::pow(time / mean - 1, 2);
+  return std::sqrt(squares / std::max(count - 1, 1.0) / count);
 }
 
 // The whole program is its one part.
@@ -90,8 +101,7 @@ class ProgramCell final : public workload::CellTimer {
 
   std::span<const CaseResult> cases_of(size_t /*part*/) const override {
     if (!is_sound() || cases_[1].samples_us.empty()) return {};
-    const auto [least, most] = std::ranges::minmax(process_times(cases_[1]));
-    return std::span(cases_).first(most > least * steady_wall_time ? 2 : 1);
+    return std::span(cases_).first(relative_error(process_times(cases_[1])) > steady_wall_time ? 2 : 1);
   }
 
   double seconds_to_time(size_t /*part*/) const override { return seconds_; }

@@ -34,7 +34,8 @@ Comparison change_in(const CaseResult& own, const CaseResult& theirs) {
 std::string time_cell(const GpuRun& run, const GpuRun* baseline, size_t index) {
   const CaseResult& own = run.cases.at(index);
   if (!own.median_us) return "not measured";
-  std::string time = format_microseconds(*own.median_us);
+  // Not the median, so that the two times have the ratio that is shown.
+  std::string time = format_microseconds(check::typical_time(process_times(own)));
   if (baseline == nullptr || baseline == &run || !baseline->cases.at(index).median_us) return time;
   const Comparison change = change_in(own, baseline->cases[index]);
   return fmt::format("{} ({}, {})", time, format_ratio(change.ratio), name_of(change.verdict));

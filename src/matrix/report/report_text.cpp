@@ -79,8 +79,8 @@ std::string verdicts_phrase(const std::vector<Row>& rows, const recommend::Recom
   for (const Row& row : gravest_first) verdicts.add(verdict_of(row, advice), row.assessment->label);
   Lines parts;
   for (const auto& [verdict, labels] : verdicts.groups())
-    parts.push_back(fmt::format(
-        "{} ({})", labels.size() == 1 ? labels.front() : count_of(labels.size(), "build"), verdict));
+    parts.push_back(fmt::format("{} ({})", verdict,
+                                labels.size() == 1 ? labels.front() : count_of(labels.size(), "build")));
   return joined(first_of(std::move(parts), 4), "; ");
 }
 
