@@ -31,7 +31,6 @@ def count_verdicts(label: str, runs: list[Any]) -> Counter[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path, nargs="+")
-    parser.add_argument("--before", type=Path, help="the first results again, from 0.1.0 on the same machine")
     options = parser.parse_args()
     runs = [run for file in options.results for run in runs_in(file)]
     verdicts = count_verdicts("A cell against itself", runs)
@@ -42,13 +41,6 @@ def main() -> None:
         print(f"  {'caught' if pair in caught else 'missed'}: {pair['evidence']}")
     decided = verdicts["inconclusive"] < MOST_INCONCLUSIVE * verdicts.total()
     passed = decided and bool(caught) and not verdicts["slower"] and not verdicts["faster"]
-    if options.before:
-        seconds = []
-        for label, file in (("Before", options.before), ("Now", options.results[0])):
-            seconds.append(sum(run["seconds"] for run in runs_in(file)))
-            count_verdicts(f"{label}: {seconds[-1]:.1f} s", runs_in(file))
-        print(f"That is {seconds[1] / seconds[0]:.1%} of the time")
-        passed = passed and seconds[1] <= MOST_TIME * seconds[0]
     sys.exit(not passed)
 
 

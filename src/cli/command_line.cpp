@@ -57,7 +57,7 @@ void refuse_extras(const CLI::App& app) {
 // These two are here, not among the other commands, since they read their declarations.
 Action declare_completion(Subcommand& command, const std::vector<CommandHelp>& commands) {
   const auto shell = std::make_shared<Shell>();
-  command.value({"shell", "SHELL", "bash, zsh or fish", true}, Subcommand::into(*shell));
+  command.value({"shell", "SHELL", "The shell, which is bash, zsh or fish", true}, Subcommand::into(*shell));
   command.examples({"source <(matrix completion bash)", "matrix completion fish | source"});
   return [&commands, shell] {
     print(completion_script(*shell, commands));

@@ -17,7 +17,8 @@ void declare_gpu_names(Subcommand& command, const std::string& purpose, const Su
       prefer_gpu_name(name);
     }
   };
-  command.value({"--gpu", "GPU", purpose + ": A100, sm_86, or a list such as T4,H100", false, true}, read);
+  command.value({"--gpu", "GPU", purpose + ". Write A100, sm_86, or a list such as T4,H100", false, true},
+                read);
 }
 
 void declare_gpus(Subcommand& command, const std::string& purpose, const std::function<void(Arch)>& add,
@@ -26,14 +27,15 @@ void declare_gpus(Subcommand& command, const std::string& purpose, const std::fu
 }
 
 void declare_driver(Subcommand& command, const std::string& purpose, std::optional<Version>& driver) {
-  command.value({"--driver", "VERSION", purpose + ": 535"},
+  command.value({"--driver", "VERSION", purpose + ". Write a version such as 535"},
                 [&driver](const std::string& typed) { driver = binary::parse_driver(typed); });
 }
 
 void declare_size_budget(Subcommand& command, const std::string& purpose,
                          const std::function<void(const Budget&)>& set) {
   const auto read = [set](const std::string& typed) { set(parse_typed_budget(typed)); };
-  command.value({"--size-budget", "SIZE", purpose + ": 800MB, 1GiB, pypi (100MiB) or pypi-max (1GiB)"}, read);
+  command.value({"--size-budget", "SIZE", purpose + ". Write 800MB, 1GiB, pypi (100MiB) or pypi-max (1GiB)"},
+                read);
 }
 
 void declare_slowdown(Subcommand& command, const std::string& of_what, double& limit) {

@@ -25,12 +25,14 @@ void declare_formats(Subcommand& command, const std::vector<Format>& offered,
     choose(parse_enum<Format>(word));
   };
   names.front() += " (default)";
-  command.value({"--format", "FORMAT", replace_all(listed(names, names.size()), " and ", " or ")}, read);
+  command.value({"--format", "FORMAT",
+                 "Give the result as " + replace_all(listed(names, names.size()), " and ", " or ")},
+                read);
   for (const Format format : {Format::json, Format::markdown}) {
     if (std::ranges::count(offered, format) > 0)
       command.flag(
           "--" + name_of(format), [choose, format] { choose(format); },
-          "Short for --format " + name_of(format));
+          "This is short for --format " + name_of(format));
   }
 }
 

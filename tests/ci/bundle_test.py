@@ -166,7 +166,9 @@ def test_a_regression_is_told_once_and_found_in_the_history(project: Project) ->
     for noise in ["101", "99"]:
         project.run(nightly, SLOWER=noise)
     (project.folder / "source/edit.txt").touch()
-    assert "Gates failed: project source " in project.run(nightly, status=1, SLOWER="120")
+    assert "Gates failed: slowdown in 2 cells\n\nFailed: project source " in project.run(
+        nightly, status=1, SLOWER="120"
+    )
     assert 'failures="2"' in (project.folder / "night/gates.xml").read_text()
     assert "Ship" not in (project.folder / "night/report.md").read_text()
     assert "it began with run 4" in project.run(nightly, status=1, SLOWER="121")

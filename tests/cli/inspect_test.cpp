@@ -46,7 +46,7 @@ TEST_F(InspectAndDiff, InspectAccountsForEveryByteAndKernel) {
     for (const auto& row : json[list]) bytes += row["bytes"].get<uint64_t>();
     EXPECT_EQ(bytes, json["bytes"]) << list;
   }
-  EXPECT_THAT(run_matrix({"inspect", archive}).output,
+  EXPECT_THAT(run_matrix({"inspect", archive, "--all"}).output,
               AllOf(HasSubstr("cuDNN 8.0.5"), HasSubstr("dgrad.cu.o"),
                     HasSubstr("convolution fprop fp16 tensor cores")));
 }
@@ -65,7 +65,7 @@ TEST_F(InspectAndDiff, DiffFailsOnALossUntilItIsAllowed) {
   EXPECT_EQ(answer({"diff", archive, linked, "--gpu", "8.6"}, 1)["lost"], 3);
   EXPECT_EQ(answer({"diff", linked, archive})["gained"], 10);
   EXPECT_THAT(run_matrix({"diff", archive, linked, "--markdown"}).output,
-              AllOf(HasSubstr("### 10 kernels lost"), HasSubstr("| convolution dgrad fp32 |")));
+              AllOf(HasSubstr("### Failed: 10 kernels are lost"), HasSubstr("| convolution dgrad fp32 |")));
   write_file(folder / "known.txt",
              "\xEF\xBB\xBF"
              "family: convolution*\r\nctc_loss*\r\n");

@@ -2,6 +2,7 @@
 #include <random>
 
 #include "core/binary/synthetic.hpp"
+#include "core/document/document.hpp"
 #include "core/formats/json.hpp"
 #include "core/system/files.hpp"
 #include "testing/driver.hpp"
@@ -162,10 +163,50 @@ TEST_F(ReleaseGate, APageHasATreemapAndKeepsNamesAsText) {
   const std::string app = wheel("app", {{"<img>.so", library_of(sass({80}, {"k"}))}});
   for (Names command : {Names{"inspect", app}, Names{"diff", app, app}}) {
     command.insert(command.end(), {"--out", folder / "page.html"});
-    EXPECT_THAT(run_matrix(command).output, HasSubstr(command[0] == "diff" ? "Passed" : "1 kernel with"));
+    EXPECT_THAT(run_matrix(command).output, HasSubstr(command[0] == "diff" ? "Passed" : "1 distinct kernel"));
     EXPECT_THAT(read_file(folder / "page.html"),
-                AllOf(HasSubstr("<title>&#60;img&#62;.so, sm_80: "), Not(HasSubstr("<img>"))));
+                AllOf(HasSubstr("<title>&#60;img&#62;.so, sm_80: "), HasSubstr("Compressed, as in a wheel"),
+                      HasSubstr("GPUs and drivers"), Not(HasSubstr("<img>"))));
   }
+}
+
+TEST_F(ReleaseGate, TheVerdictAndItsReasonComeFirst) {
+  const std::string both = wheel_with("both", sass({75}, {"k"}) + sass({80}, {"k"}));
+  const std::string fewer = wheel_with("fewer", sass({80}, {"k"}));
+  const auto start = [](const Names& arguments) {
+    return joined(first_of(split(run_matrix(arguments).output, '\n'), 2), "\n");
+  };
+  EXPECT_THAT(start({"inspect", both, "--gpu", "t4"}),
+              StartsWith("No fault found in " + both + "\nIt has code for t4 from"));
+  EXPECT_THAT(start({"inspect", fewer, "--gpu", "7.5"}),
+              StartsWith("Found 1 error in " + fewer +
+                         "\nerror [no-code-for-gpu]: no code for T4 (7.5) in libapp.so"));
+  EXPECT_THAT(start({"diff", both, fewer}),
+              StartsWith("Failed: T4 (sm_75) is no longer served; 1 kernel is lost"));
+  EXPECT_THAT(start({"diff", fewer, both}), StartsWith("Passed: no lost kernel and no new error"));
+}
+
+TEST_F(ReleaseGate, InspectFitsOneScreenHoweverMuchIsWrong) {
+  std::map<std::string, MadeElf> files;
+  for (int i = 0; i < 40; ++i)
+    files[fmt::format("lib{}.so", i)] = library_of(sass({90}, {fmt::format("k{}", i)}));
+  Names command = {"inspect", wheel("many", files), "--gpu", "P100,GTX 1080,V100,T4,A100,A10,L4,B200"};
+  const std::string brief = run_matrix(command).output;
+  EXPECT_LE(std::ranges::count(brief, '\n'), 40);
+  EXPECT_THAT(brief, AllOf(StartsWith("Found 8 errors"), HasSubstr("matrix help no-code-for-gpu"),
+                           Not(HasSubstr("lib39.so  "))));
+  command.emplace_back("--all");
+  EXPECT_THAT(run_matrix(command).output,
+              AllOf(HasSubstr("lib39.so  "), HasSubstr("no code for B200"), HasSubstr("by section")));
+}
+
+TEST_F(ReleaseGate, AWheelsNameStandsBeforeAFileOnlyToTellTwoApart) {
+  const MadeElf library = library_of(sass({80}, {"k"}));
+  const std::string first = wheel("first", {{"a/liba.so", library}});
+  EXPECT_THAT(run_matrix({"inspect", first, wheel("second", {{"b/libb.so", library}})}).output,
+              AllOf(HasSubstr("\na/liba.so "), Not(HasSubstr(".whl/"))));
+  EXPECT_THAT(run_matrix({"inspect", first, wheel("third", {{"a/liba.so", library}})}).output,
+              AllOf(HasSubstr("first.whl/a/liba.so "), HasSubstr("third.whl/a/liba.so ")));
 }
 
 TEST_F(ReleaseGate, ARequirementIsFetchedWithPip) {
@@ -173,7 +214,7 @@ TEST_F(ReleaseGate, ARequirementIsFetchedWithPip) {
   write_file(folder / "app/app-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\n");
   fs::rename(wheel_with("app", sass({80}, {"k"})), folder / "app-1.0-py3-none-any.whl");
   const std::map<std::string, std::string> index = {{"PIP_NO_INDEX", "1"}, {"PIP_FIND_LINKS", folder.path()}};
-  EXPECT_THAT(run_matrix({"inspect", "app==1.0"}, index).output, HasSubstr("1 kernel with"));
+  EXPECT_THAT(run_matrix({"inspect", "app==1.0"}, index).output, HasSubstr("1 distinct kernel"));
   EXPECT_THAT(run_matrix({"inspect", "app>2"}, index).errors, HasSubstr("pip has no wheel for 'app>2'"));
 }
 

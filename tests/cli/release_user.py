@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import jsonschema
 import release_record as record
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -16,6 +17,10 @@ MATRIX = Path(os.environ.get("MATRIX", ROOT / "build/bin/matrix"))
 FIXTURE = ROOT / "build/fixture"
 DATA = ROOT / "tests/data"
 BAD_INPUT = 2
+OUTPUTS = json.loads((ROOT / "data/schemas/output.json").read_text())
+# The schema allows the fields of later releases. This release must describe all of its own.
+for definition in OUTPUTS["definitions"].values():
+    definition.setdefault("additionalProperties", False)
 
 # These come first on the PATH, so no real GPU, engine or cluster is asked. Each notes how it was called.
 FAKES = {
@@ -139,9 +144,11 @@ class User:
         """Runs the command with --json."""
         command, _, rest = line.partition(" ")
         kinds = {"run": "results", "bench": "results", "compare": "gates", "fetch": "plan"}
-        return self.note(
+        value = self.note(
             kinds.get(command, command), self.text(f"{command} --json {rest}", status, **variables)
         )
+        jsonschema.validate({"run" if "--export" in rest else command: value}, OUTPUTS)
+        return value
 
     def file(self, name: str, kind: str = "") -> Any:
         return self.note(kind or Path(name).stem, self.read(name))

@@ -117,7 +117,9 @@ JunitOutcome junit_outcome(const GateCheck& check) {
 std::string gates_text(const GateReport& report, bool markdown, const std::vector<NextStep>& steps) {
   const std::vector<Group> groups = groups_of(report);
   Document document;
-  document.title(short_line(verdict_of(report, groups)), 2).attach().paragraph(short_line(tally_of(report)));
+  document.title(short_line(verdict_of(report, groups)), 2);
+  // After a failure, the failed checks are the reason, and the tally comes last.
+  if (report.passed) document.attach().paragraph(short_line(tally_of(report)));
   for (const Group& group : std::span(groups).first(std::min(groups.size(), most_groups))) {
     constexpr std::array labels{"Failed: ", "Not evaluated: ", "Accepted: ", "Skipped: "};
     document.list(labels.at(static_cast<size_t>(group.outcome)) + short_line(trim(group.reason)),
@@ -126,7 +128,9 @@ std::string gates_text(const GateReport& report, bool markdown, const std::vecto
   if (groups.size() > most_groups)
     document.paragraph(count_of(groups.size() - most_groups, "more cause") + " in the JUnit and JSON forms.");
   for (const auto& notice : first_of(report.notices, most_groups)) document.paragraph(short_line(notice));
-  return document.next(steps).rendered(markdown);
+  if (!markdown) document.next(steps);
+  if (!report.passed) document.paragraph(short_line(tally_of(report)));
+  return document.rendered(markdown);
 }
 
 std::string gates_junit(const GateReport& report) {

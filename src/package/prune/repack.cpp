@@ -24,12 +24,28 @@ void set_field(std::string& bytes, size_t offset, Number value) {
 
 }  // namespace
 
+bool can_repack(const binary::FatbinEntry& entry) {
+  return !entry.part && entry.kind != CodeKind::lto &&
+         (binary::load<uint64_t>(entry.stored, flags_field, "an entry") & packing_flags & ~packed_by_lz4) ==
+             0 &&
+         binary::load<uint64_t>(entry.stored, reserved_field, "an entry") == 0;
+}
+
+size_t repacked_size(binary::Bytes slice, binary::Bytes before) {
+  // As far back as zstd looks at this level.
+  constexpr size_t reach = 4 << 20;
+  before.remove_prefix(before.size() - std::min(before.size(), reach));
+  static thread_local const std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)> context(ZSTD_createCCtx(),
+                                                                                       ZSTD_freeCCtx);
+  std::string packed(ZSTD_compressBound(slice.size()), '\0');
+  const size_t size = ZSTD_compress_usingDict(context.get(), packed.data(), packed.size(), slice.data(),
+                                              slice.size(), before.data(), before.size(), zstd_level);
+  return ZSTD_isError(size) != 0 ? slice.size() : size;
+}
+
 std::string repack(const binary::FatbinEntry& entry, binary::EntryUnpacker& unpacker) {
-  if (entry.part) return {};
+  if (!can_repack(entry)) return {};
   const auto flags = binary::load<uint64_t>(entry.stored, flags_field, "an entry");
-  if (entry.kind == CodeKind::lto || (flags & packing_flags & ~packed_by_lz4) != 0 ||
-      binary::load<uint64_t>(entry.stored, reserved_field, "an entry") != 0)
-    return {};
   binary::Bytes image;
   try {
     unpacker.open(entry);

@@ -8,6 +8,11 @@ namespace matrix::prune {
 // The entry, packed with zstd. Empty where that gains nothing, or it is stored in a way that is not known.
 std::string repack(const binary::FatbinEntry& entry, binary::EntryUnpacker& unpacker);
 
+// Whether it is stored in a way that is known, and that zstd could improve on.
+bool can_repack(const binary::FatbinEntry& entry);
+// What a slice of an unpacked image adds to the image's size under repack().
+size_t repacked_size(binary::Bytes slice, binary::Bytes before);
+
 // The header of this fatbin, once its entries take so many bytes.
 std::string fatbin_header(binary::Bytes fatbin, uint64_t entry_bytes);
 

@@ -16,7 +16,7 @@ constexpr uint64_t window_bytes = 128 << 10;
 // Sampling stops at these standard errors, as shares of the result. They are those of random samples, and
 // evenly spread ones do several times better.
 constexpr double usual_error = 0.01;
-constexpr double zstd_error = 0.02;
+constexpr double zstd_error = 0.04;
 constexpr double rough_error = 0.06;
 constexpr double any_error = std::numeric_limits<double>::infinity();
 
@@ -132,28 +132,43 @@ double Scales::saved_without(const std::vector<Range>& ranges) {
   });
 }
 
-std::pair<double, double> Scales::saved_by_zstd(
-    const std::vector<const binary::FatbinEntry*>& entries) const {
+// An image can unpack to a hundred megabytes, so slices of the images are drawn, and not whole ones.
+std::pair<double, double> Scales::saved_by_zstd(const std::vector<const binary::FatbinEntry*>& entries) {
+  constexpr uint64_t slice_bytes = 512 << 10;
+  std::vector<Range> ranges;
+  std::vector<std::pair<const binary::FatbinEntry*, uint64_t>> slices;
   std::vector<uint64_t> sizes;
-  for (const binary::FatbinEntry* entry : entries) sizes.push_back(entry->stored.size());
-  std::vector<std::optional<std::string>> packed(entries.size());
-  const auto repacked = [&](size_t index) {
+  double stored = 0;
+  for (const binary::FatbinEntry* entry : entries) {
+    const uint64_t unpacked =
+        entry->compression == binary::Compression::none ? entry->payload.size() : entry->unpacked_bytes;
+    if (!can_repack(*entry) || unpacked == 0 || unpacked > binary::max_image_bytes) continue;
+    const uint64_t offset = entry->payload.data() - file_.data();
+    ranges.push_back({offset, offset + entry->payload.size()});
+    stored += static_cast<double>(entry->payload.size());
+    for (uint64_t start = 0; start < unpacked; start += slice_bytes) {
+      slices.emplace_back(entry, start);
+      // In stored bytes, which foretell the packed size better than unpacked ones.
+      sizes.push_back(1 + std::min(slice_bytes, unpacked - start) * entry->payload.size() / unpacked);
+    }
+  }
+  if (slices.empty()) return {};
+  const auto packed_size = [&](size_t index) {
+    const auto [entry, start] = slices[index];
     binary::EntryUnpacker unpacker;
-    if (!packed[index]) packed[index] = repack(*entries[index], unpacker);
-    return packed[index]->empty() ? entries[index]->stored : Bytes(*packed[index]);
+    try {
+      unpacker.open(*entry);
+      const Bytes image = unpacker.first(start + slice_bytes);
+      return static_cast<double>(
+          repacked_size(image.substr(std::min(start, image.size()), slice_bytes), image.substr(0, start)));
+    } catch (const InputError&) {
+      return static_cast<double>(sizes[index]);
+    }
   };
-  const auto in_wheel = sum_by_sampling(
-      sizes,
-      [&](size_t index) {
-        const Bytes stored = entries[index]->stored;
-        const Bytes before(file_.begin(), stored.begin());
-        return deflated_size(stored, before) - deflated_size(repacked(index), before);
-      },
-      rough_ ? any_error : zstd_error);
-  const auto stored = sum_by_sampling(
-      sizes, [&](size_t index) { return static_cast<double>(sizes[index] - repacked(index).size()); },
-      rough_ ? any_error : rough_error);
-  return {stored, in_wheel};
+  const double packed = sum_by_sampling(sizes, packed_size, rough_ ? any_error : zstd_error);
+  std::ranges::sort(ranges, {}, &Range::begin);
+  // Deflating gains nothing on what zstd has packed.
+  return {stored - packed, saved_without(ranges) - packed};
 }
 
 }  // namespace matrix::prune

@@ -17,7 +17,7 @@ class Scales {
   // The ranges are in the file's order, and apart from each other.
   double saved_without(const std::vector<Range>& ranges);
   // The bytes that zstd would take off these entries, as they are stored and once deflated.
-  std::pair<double, double> saved_by_zstd(const std::vector<const binary::FatbinEntry*>& entries) const;
+  std::pair<double, double> saved_by_zstd(const std::vector<const binary::FatbinEntry*>& entries);
 
  private:
   double deflated_window(size_t index);

@@ -48,11 +48,11 @@ Document here_document(const Summary& summary, const PrintOptions& options, bool
                           "glibc " + machine.glibc})));
   brief ? add_first_findings(document, faults) : add_findings(document, faults);
   const std::vector<LoadedLibrary>& loaded = summary.loaded.value();
-  const bool in_a_sentence = brief && std::ranges::all_of(loaded, [](const LoadedLibrary& each) {
-                               return contains(each.path, "-packages/");
-                             });
-  if (in_a_sentence && !loaded.empty())
-    (faults.empty() ? document.attach() : document).paragraph(loaded_sentence(loaded));
+  const bool in_a_sentence =
+      brief && faults.empty() && std::ranges::all_of(loaded, [](const LoadedLibrary& each) {
+        return contains(each.path, "-packages/");
+      });
+  if (in_a_sentence && !loaded.empty()) document.attach().paragraph(loaded_sentence(loaded));
   std::vector<NextStep> steps = help_steps(faults);
   if (!options.all())
     steps.push_back(

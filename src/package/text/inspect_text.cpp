@@ -132,7 +132,7 @@ std::string size_sentence(const Summary& summary) {
   const SystemNeeds& system = summary.system;
   return fmt::format(
       "It takes {}{}, and holds {}.{}", format_bytes(summary.bytes),
-      summary.stored_bytes == summary.bytes
+      summary.stored_bytes >= summary.bytes
           ? ""
           : fmt::format(" unpacked and {} compressed", format_bytes(summary.stored_bytes)),
       summary.distinct_kernels == 0

@@ -17,7 +17,6 @@ namespace {
 
 using ::testing::Contains;
 using ::testing::Not;
-using ::testing::StartsWith;
 
 GateOptions after(const Results& earlier) {
   return {Past{.runs = {{earlier}}}};
@@ -95,7 +94,7 @@ TEST_F(Gates, RelinkingIsNamedAsACause) {
   cell.size->shipped_bytes *= 2;
   before.cells[1].link.relink = true;
   compare("{growth: 1%}");
-  EXPECT_THAT(text(), StartsWith("Gates failed: link profile lost relink\n"));
+  EXPECT_THAT(text(), HasSubstr("\n\nFailed: link profile lost relink ("));
 }
 
 TEST_F(Gates, ALooseSpellingMatchesUnlessACellHasItToTheLetter) {
@@ -125,7 +124,7 @@ TEST_F(Gates, OneCauseIsToldOnceAndFirst) {
   }
   EXPECT_THAT(compare("{slowdown: 5%}"), ElementsAre("failed slowdown dynamic", "failed slowdown static"));
   EXPECT_THAT(gates_text(report, true),
-              StartsWith("## Gates failed: cuDNN 8.9.7 → 9.1.0\n\n"
+              StartsWith("## Gates failed: slowdown in 2 cells\n\n"
                          "**Failed: cuDNN 8.9.7 → 9.1.0** (slowdown in 2 cells)\n"
                          "- slowdown: dynamic, conv, NVIDIA H100: 120.0 µs against 100.0 µs"));
   EXPECT_THAT(gates_junit(report), HasSubstr(R"(name="slowdown" tests="2" failures="2" errors="0")"));
@@ -134,7 +133,7 @@ TEST_F(Gates, OneCauseIsToldOnceAndFirst) {
   EXPECT_THAT(compare("{slowdown: 5%, against: baseline}"), IsEmpty());
   cell.timings = {made_up_run("NVIDIA H100", 130)};
   EXPECT_THAT(check("{slowdown: 5%}", {}), ElementsAre("failed slowdown static"));
-  EXPECT_THAT(text(), StartsWith("Gates failed: link static in place of link dynamic\n"));
+  EXPECT_THAT(text(), HasSubstr("\n\nFailed: link static in place of link dynamic ("));
 }
 
 TEST_F(Gates, NoiseNeitherFailsNorPassesACaseThatIsOverTheLimit) {
@@ -322,7 +321,7 @@ TEST_F(Gates, AGpuThatAnyFileWithKernelsDroppedIsLost) {
   ShippedFile& mine = cell.size->files[0];
   mine.code = {"sm_80"};
   EXPECT_THAT(compare(both), ElementsAre("failed lost_kernels static", "failed newly_lost_kernels static"));
-  EXPECT_THAT(text(), StartsWith("Gates failed: libmine.so has no code for T4 (sm_75)\n"));
+  EXPECT_THAT(text(), HasSubstr("\n\nFailed: libmine.so has no code for T4 (sm_75) ("));
   EXPECT_FALSE(passes_by_default());
   EXPECT_THAT(compare("{lost_kernels: T4, accept: {gate: lost_kernels, gpu: T4, reason: retired}}"),
               ElementsAre("accepted lost_kernels static"));
@@ -393,7 +392,7 @@ TEST_F(Gates, AKernelThatLeftASharedLibraryIsNamedFromTheResultsAlone) {
               ElementsAre("failed slowdown static", "failed newly_lost_kernels static"));
   EXPECT_EQ(report.checks.at(0).causes.at(0).kind, "kernel-missing");
   EXPECT_THAT(text(),
-              AllOf(StartsWith("Gates failed: libengines.so.9 300.0 MB → 26.0 MB\n"),
+              AllOf(HasSubstr("\n\nFailed: libengines.so.9 300.0 MB → 26.0 MB ("),
                     HasSubstr("It ran fallback, where the earlier run ran fast. This build has no fast for "
                               "H100 (sm_90). It was in libengines.so.9, which shrank by 274.0 MB.")));
   // Older results have no index.
@@ -407,7 +406,9 @@ TEST_F(Gates, AFileWithNewContentOfTheSameSizeIsAChange) {
   cell.size->files[0].sha256 = "2";
   cell.timings = {made_up_run("NVIDIA H100", 120)};
   compare("{slowdown: 5%}");
-  EXPECT_THAT(text(), StartsWith("Gates failed: libpayload.so old content → new content"));
+  EXPECT_THAT(
+      text(),
+      StartsWith("Gates failed: slowdown in static\n\nFailed: libpayload.so old content → new content"));
 }
 
 TEST_F(Gates, MistakesInTheFileAreShownInPlace) {

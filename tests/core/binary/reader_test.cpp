@@ -9,8 +9,6 @@ using namespace binary;
 
 namespace {
 
-using ::testing::StartsWith;
-
 TEST(Reader, FindsFatbinsInAnySectionAtAnyAlignment) {
   for (const char* section :
        {".nv_fatbin", "__nv_relfatbin", ".cask_resource", ".data", ".rodata", ".text"}) {

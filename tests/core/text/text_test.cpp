@@ -1,4 +1,8 @@
+#include <random>
+#include <set>
+
 #include "core/system/process.hpp"
+#include "core/text/long_names.hpp"
 #include "core/text/strings.hpp"
 #include "core/text/text_file.hpp"
 #include "core/text/units.hpp"
@@ -48,6 +52,34 @@ TEST(Strings, CredentialsInUrlsAreHidden) {
 
 TEST(Strings, AFileNameKeepsOnlyPlainBytes) {
   EXPECT_EQ(safe_file_name("../Lib a_é-1.2"), ".._Lib_a___-1.2");
+}
+
+TEST(LongNames, AreCutWhereTheyAgree) {
+  const std::string start = "sm90_xmma_fprop_implicit_gemm_f16f16_f16f32_f32_nhwckrsc_nhwc_tilesize";
+  EXPECT_THAT(cut_where_alike({start + "128x64x64_stage3_execute_kernel",
+                               start + "256x64x64_stage3_execute_kernel", "short"},
+                              40),
+              ElementsAre("sm90_xmma_fprop_impl…tilesize128x64x64_st…",
+                          "sm90_xmma_fprop_impl…tilesize256x64x64_st…", "short"));
+}
+
+TEST(LongNames, ThatDifferStillDo) {
+  std::mt19937 random(1);
+  for (int round = 0; round < 200; ++round) {
+    std::string stem;
+    for (int i = 0; i < 100; ++i) stem += i % 7 == 0 ? "é" : std::to_string(i);
+    std::set<std::string> names;
+    while (names.size() < 6) {
+      std::string name = stem;
+      for (int change = 0; change < 2; ++change) {
+        if (char& letter = name[random() % name.size()]; letter >= '0' && letter <= '9') letter = 'x';
+      }
+      names.insert(name);
+    }
+    const std::vector<std::string> cut = cut_where_alike({names.begin(), names.end()}, 30);
+    EXPECT_EQ(std::set(cut.begin(), cut.end()).size(), names.size());
+    for (const std::string& name : cut) EXPECT_EQ(decode_text(name, "f"), name);
+  }
 }
 
 TEST(TextFile, IsUtf8OrMarkedUtf16) {

@@ -37,6 +37,17 @@ def test_it_finds_the_first_slower_release_and_keeps_both_kernels(world: World) 
     assert "100.0 µs" in (world.folder / "bug/kernels/9.4.0.txt").read_text()
 
 
+def test_the_bug_report_holds_no_secret_of_the_environment(world: World) -> None:
+    publish(world)
+    world.variables["HF_TOKEN"] = "hf_not-for-a-bug-report"
+    leaking = ["sh", "-c", 'echo "logged in with $HF_TOKEN" >&2; ./app 90200']
+    said = world.run("bisect", "cudnn=9.1..9.2", *PIP, "--out", "bug", "--", *leaking)
+    assert said.startswith("The first failing cudnn is 9.2.0; the last good one is 9.1.0\nWith 9.2.0: ")
+    written = "".join(file.read_text() for file in (world.folder / "bug").rglob("*.*"))
+    assert "logged in with ***" in written
+    assert "hf_not" not in said + written
+
+
 def judging(script: str) -> list[str]:
     return ["--", "sh", "-c", f"./app; case $(tail -n 1 seen) in {script} esac"]
 

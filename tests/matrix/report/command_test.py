@@ -6,6 +6,7 @@ import json
 import math
 from typing import Any
 from xml.etree import ElementTree
+from pathlib import Path
 
 import pytest
 import synthetic
@@ -131,7 +132,23 @@ def test_a_build_to_avoid_gets_one_entry_with_all_its_problems(driver: Driver) -
 
 def test_gpus_appear_by_the_names_that_were_typed(driver: Driver) -> None:
     text = driver.text(synthetic.example(), "--gpu=A30,NVIDIA GeForce RTX 4090,sm_75")
-    assert "for A30 (sm_80), RTX 4090 (sm_89) and T4 (sm_75)" in text
+    assert "for A30 (sm_80), NVIDIA GeForce RTX 4090 (sm_89) and T4 (sm_75)" in text
+    assert "for a100 (sm_80) and T4 (7.5)" in driver.text(synthetic.example(), "--gpu=a100,7.5")
+    assert "for A10 (sm_86)" in driver.text(
+        synthetic.example() | {"gpus": ["sm_86"], "spellings": {"gpus": {"sm_86": "A10"}}}
+    )
+    assert "at most 2GiB (2.15 GB) shipped" in driver.text(synthetic.example(), "--size-budget=2GiB")
+
+
+def test_the_decision_comes_first_and_a_tall_table_is_summed_up(driver: Driver) -> None:
+    results = Path(__file__).parents[3] / "reports/cuda11"
+    lines = driver.text(results).splitlines()
+    assert lines[0] == "Smallest, but not timed: cuda 11.8, cudnn 9.10.1, link dynamic"
+    assert lines[2].startswith("  Ruled out: loses kernels (8 builds); no code for H100 (")
+    assert f"  matrix report {results} --all  # every cell" in lines
+    assert any(line.startswith("and 26 more: meets the limits (12 builds)") for line in lines)
+    assert sum(line.startswith("11.") for line in lines) == 6
+    assert sum(line.startswith("11.") for line in driver.text(results, "--all").splitlines()) == 32
 
 
 def test_pitfalls_count_only_what_the_limits_leave_in_question(driver: Driver) -> None:
@@ -219,9 +236,9 @@ def timed_on(place: int) -> Json:
 
 def test_merged_gpus_and_shards_give_the_report_of_one_run(driver: Driver) -> None:
     whole = synthetic.example()
-    assert driver.text(timed_on(0), timed_on(1)) == driver.text(whole)
+    assert driver.text(timed_on(0), timed_on(1), "--markdown") == driver.text(whole, "--markdown")
     first, second = (whole | {"cells": cells} for cells in (whole["cells"][:3], whole["cells"][3:]))
-    assert driver.text(first, second) == driver.text(whole)
+    assert driver.text(first, second, "--markdown") == driver.text(whole, "--markdown")
 
 
 def test_the_later_timing_stays_with_a_notice(driver: Driver) -> None:

@@ -52,6 +52,18 @@ chmod +x tools/nvidia-smi
 MODULE = "import ctypes, os\nwork = ctypes.CDLL(os.path.dirname(__file__) + '/lib/libapp.so').work\n"
 
 
+def test_a_stripped_copy_of_npp_is_known_by_its_kernels(tmp_path: Path) -> None:
+    (tmp_path / "npp.cu").write_text(
+        "struct NppiSize { int width; };\n"
+        "template <typename T> __global__ void ForEachPixelNaiveInLargeImage(T* v, NppiSize s) { *v = s.width; }\n"
+        "template __global__ void ForEachPixelNaiveInLargeImage(float*, NppiSize);\n"
+    )
+    flags = ["-shared", "-Xcompiler=-fPIC,-fvisibility=hidden", "-Xlinker=-s", "-arch=sm_80", "-cudart=none"]
+    subprocess.run([CUDA / "bin/nvcc", *flags, "npp.cu", "-o", "libapp.so"], cwd=tmp_path, check=True)
+    told = subprocess.check_output([MATRIX, "prune", tmp_path / "libapp.so", "--gpu=A100", "-n", "--json"])
+    assert json.loads(told)["files"][0]["reason"] == "NPP, linked in"
+
+
 @pytest.fixture(scope="module")
 def built(tmp_path_factory: pytest.TempPathFactory) -> Path:
     folder = tmp_path_factory.mktemp("built")

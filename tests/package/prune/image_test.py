@@ -239,6 +239,18 @@ def test_a_debian_package_is_no_static_library(tmp_path: Path) -> None:
     assert 5000 < leftover["archive_bytes"] < 5100
 
 
+def test_dpkg_still_verifies_its_files(layers: list[list[Entry]], tmp_path: Path) -> None:
+    require("md5sum")
+    content = next(content for header, content in layers[1] if header.name == LIBRARY)
+    sums = f"{hashlib.md5(content).hexdigest()}  lib/libapp.so\n".encode()
+    system = [entry("usr/lib/libapp.so", content), entry("lib", type=tarfile.SYMTYPE, linkname="usr/lib")]
+    image = write_layout(tmp_path / "in", [[*system, entry("var/lib/dpkg/info/app.md5sums", sums)]])
+    prune(image, "--gpu", "90", "--out", tmp_path / "out")
+    assert unpack(tmp_path / "out")["usr/lib/libapp.so"]["content"] != content
+    checked = run("md5sum", "--check", "var/lib/dpkg/info/app.md5sums", cwd=tmp_path / "out.unpacked/rootfs")
+    assert checked.stdout == "lib/libapp.so: OK\n"
+
+
 def test_nvidias_base_stays_whole(layers: list[list[Entry]], record: Path, tmp_path: Path) -> None:
     own = layers[1]
     toolkit = [

@@ -84,6 +84,14 @@ def test_the_share_is_the_time_under_the_calls_that_are_replayed(built: Path, tm
     assert "covers 50.0% of" in (tmp_path / "suite.yaml").read_text()
 
 
+def test_ctrl_c_keeps_the_calls_so_far(built: Path, tmp_path: Path) -> None:
+    endless = f"{built}/program mm; kill -INT $PPID; sleep 60"
+    command = [MATRIX, "capture", "--out", str(tmp_path / "suite.yaml"), "--", "sh", "-c", endless]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=30)
+    assert done.returncode == 130, done.stderr
+    assert "weight: 2" in (tmp_path / "suite.yaml").read_text()
+
+
 def test_it_is_a_bound_if_such_a_call_was_left_out(built: Path) -> None:
     assert "covers at most 100.0% of" in matrix("capture", "--", built / "program", "mx")[1]
 
