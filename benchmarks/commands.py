@@ -25,7 +25,7 @@ SIZES = {
     "large": (["libcuml-cu12==25.10.0", "libcuml-cu12==25.12.0"], 2000, 100_000),
 }
 # A package with few releases, and one with many. The command fails from the middle one on.
-BISECTED = {"small": ("six", "1.13", "1.17", "1.15"), "large": ("idna", "0.2", "3.10", "2.5")}
+BISECTED = {"small": ("six", "1.13", "1.17", "1.15"), "large": ("idna", "2.0", "3.10", "2.8")}
 
 
 def seconds(line: str) -> float:

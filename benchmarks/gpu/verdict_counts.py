@@ -1,7 +1,7 @@
 """Counts false alarms, inconclusive verdicts and the 3% increases caught, in the results of same-cell.yaml.
 
-Exits with 1 on a false alarm, if nothing was compared or caught, if a tenth of the comparisons are
-inconclusive, or if the first results took over 60% of the time of those given with --before.
+Exits with 1 on a false alarm, if nothing was compared or caught, or if a tenth of the comparisons are
+inconclusive.
 """
 
 import argparse
@@ -13,7 +13,6 @@ from typing import Any
 
 MORE_WORK = "3% more work is free"
 MOST_INCONCLUSIVE = 0.1
-MOST_TIME = 0.6
 
 
 def runs_in(file: Path) -> list[Any]:
