@@ -55,7 +55,9 @@ def matrix_commands(cells: int) -> Iterator[tuple[str, str]]:
     project = {"source": "source", "build": "echo $variant >app.so", "artifacts": "app.so"}
     project_with_benchmark = project | {"benchmark": {"command": "echo 'work: 1 ms'", "gpu": False}}
     Path("source").mkdir()
-    Path("m.yaml").write_text(json.dumps(matrix_file(cells) | {"backend": "host", "project": project_with_benchmark}))
+    Path("m.yaml").write_text(
+        json.dumps(matrix_file(cells) | {"backend": "host", "project": project_with_benchmark})
+    )
     for night, slow_every in {"old": 0, "new": 10}.items():
         results = made_up_results(cells, 50, "made-up", slow_every)
         Path(f"{night}.json").write_text(json.dumps(results))
@@ -72,7 +74,9 @@ def matrix_commands(cells: int) -> Iterator[tuple[str, str]]:
 
 def log_commands(calls: int) -> Iterator[tuple[str, str]]:
     for name, first_width in {"a.log": 8, "b.log": 9}.items():
-        Path(name).write_bytes(b"".join(convolution(first_width + call % (calls // 100), 0) for call in range(calls)))
+        Path(name).write_bytes(
+            b"".join(convolution(first_width + call % (calls // 100), 0) for call in range(calls))
+        )
     yield "`import-log`", f"{MATRIX} import-log a.log"
     yield "`capture`", f"""{MATRIX} capture -- sh -c 'cp a.log "$(echo $CUDNN_LOGDEST_DBG | sed s/%i/1/)"'"""
     yield "`compare-logs`", f"{MATRIX} compare-logs a.log b.log"
@@ -92,7 +96,12 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)
             os.environ["MATRIX_CACHE"] = f"{folder}/store"
-            for commands in [package_commands(wheels), matrix_commands(cells), log_commands(calls), other_commands(*BISECTED[size])]:
+            for commands in [
+                package_commands(wheels),
+                matrix_commands(cells),
+                log_commands(calls),
+                other_commands(*BISECTED[size]),
+            ]:
                 for name, line in commands:
                     times.setdefault(name, []).append(seconds(line))
                     print(f"{size}, {name}: {times[name][-1]:.2f} s", file=sys.stderr)

@@ -10,7 +10,7 @@ dependencies:
   - pytest
   - markdown-it-py
   - jsonschema
-  - pipx
+  - pyyaml
   - playwright=1.58 # drives Debian's Chromium
   - playwright-python=1.58
   - cuda-cuobjdump=12.9 # the second opinion on real libraries; 13 refuses sm_35

@@ -26,8 +26,9 @@ runs_a_cell() {
 quietly "$tools/cmake" --install "$root/build" --prefix "$work/by cmake"
 runs_a_cell "by cmake"
 
-"$root/scripts/pack" packed.tar.gz
-tar --extract --file packed.tar.gz
+quietly "$root/scripts/release" release
+mkdir packed
+tar --extract --file release/matrix-*.tar.gz --directory packed --strip-components 1
 bytes=$(du --summarize --bytes packed | cut -f1)
 [ "$bytes" -lt 40000000 ] || { echo "error: the packed installation takes $bytes bytes" >&2 && exit 1; }
 runs_a_cell packed

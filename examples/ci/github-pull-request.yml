@@ -10,12 +10,13 @@ jobs:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
-        with: {submodules: true, path: new}
-      - uses: actions/checkout@v4
-        with:
-          ref: ${{ github.event.pull_request.base.sha }}
-          submodules: true
-          path: old
+        with: {submodules: true, path: new, fetch-depth: 2}
+      # GitHub checks out a trial merge. Its first parent is what it merges into; the event's base.sha can be
+      # older, and would charge this pull request with other people's changes.
+      - name: Check out the merge's parent
+        run: |
+          git -C new worktree add --detach ../old HEAD^1
+          git -C old submodule update --init --depth 1
       # A cell that fails to build (status 3) is left for the gates to report.
       - name: Build both
         run: |

@@ -27,13 +27,13 @@ package::Machine describe_machine(check::Limits& limits) {
   for (const Arch gpu : limits.gpus) machine.gpus.push_back(gpu_name(gpu));
   const bool named = !limits.gpus.empty();
   for (const workload::GpuDevice& device : workload::one_of_each_model(found.devices)) {
-    if (!limits.driver) limits.driver = Version::of(device.gpu.driver);
+    if (!limits.driver) limits.driver = Version::of(machine.driver = device.gpu.driver);
     if (named) break;
     machine.gpus.push_back(device.gpu.name);
     package::add_gpu(parse_arch(device.gpu.sm.empty() ? device.gpu.name : device.gpu.sm), limits.gpus);
     prefer_gpu_name(device.gpu.name);
   }
-  machine.driver = limits.driver.value_or(Version()).text();
+  if (machine.driver.empty()) machine.driver = limits.driver.value_or(Version()).text();
   return machine;
 }
 

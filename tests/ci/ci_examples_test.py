@@ -7,6 +7,7 @@ import subprocess
 import textwrap
 
 import pytest
+import yaml
 from user_project import MATRIX, ROOT, Project
 
 EXAMPLES = ROOT / "examples/ci"
@@ -19,12 +20,9 @@ def block(text: str, key: str) -> str:
     return textwrap.dedent(found[2])
 
 
-def github_commands(job: str) -> list[str]:
-    steps = re.split(
-        r"^- ", block(block((EXAMPLES / "github-nightly.yml").read_text(), job), "steps"), flags=re.MULTILINE
-    )
-    runs = [re.search(r"\brun: (?:\|\n((?: {4}.*\n)+)|(.*))", step) for step in steps]
-    return [run[1] or run[2] for run in runs if run]
+def github_commands(job: str, workflow: str = "github-nightly.yml") -> list[str]:
+    steps = yaml.safe_load((EXAMPLES / workflow).read_text())["jobs"][job]["steps"]
+    return [step["run"] for step in steps if "run" in step]
 
 
 def shell(project: Project, command: str, **variables: str) -> None:
@@ -76,6 +74,29 @@ def test_githubs_runner_never_holds_the_store_the_bundle_and_its_tar(checkout: P
     for command in github_commands("judge"):
         shell(checkout, command, GITHUB_STEP_SUMMARY="summary.md")
     checkout.assert_timed_once("tonight", cells=4)
+
+
+def test_a_pull_request_is_compared_with_the_merges_parent(project: Project) -> None:
+    """Main grew after the pull request was opened. That growth is not the pull request's."""
+    project.write_program("matrix", f'#!/bin/sh\nexec "{MATRIX}" "$@"\n')
+    shell(
+        project,
+        """
+        git() { command git -c user.name=test -c user.email=test@example.org "$@"; }
+        git init --quiet --initial-branch main new && cd new && mkdir -p ci tools/matrix/scripts
+        cp ../matrix tools/matrix/scripts
+        echo '{axes: {kind: a}, backend: host, gates: {growth: 1%},
+               project: {source: ., build: "head -c $(cat size) /dev/zero >library", artifacts: library}}' >ci/nightly.yaml
+        echo 1000 >ci/size && git add . && git commit --quiet -m start && git branch request
+        echo 2000 >ci/size && git commit --quiet -am "main grows"
+        git checkout --quiet request && touch notes && git add notes && git commit --quiet -m request
+        git checkout --quiet --detach main && git merge --quiet --no-ff request -m merge
+        """,
+    )
+    for command in github_commands("gates", "github-pull-request.yml"):
+        shell(project, command, GITHUB_STEP_SUMMARY="summary.md")
+    assert (project.folder / "old/ci/size").read_text() == "2000\n"
+    assert (project.folder / "summary.md").read_text().startswith("## Gates passed")
 
 
 def test_no_cells_file_is_in_a_gitlab_artifact(checkout: Project) -> None:

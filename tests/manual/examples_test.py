@@ -14,17 +14,24 @@ from pages import PAGES, Example, blocks, examples, shows
 # Each table's keys are parts of "PAGE: FIRST LINE".
 EXCUSED = {
     "README.md: scripts/test": "CI runs it as a step of its own",
-    "matrix search --suite": "needs a GPU, to know what the package is for",
-    "programs.md: matrix": "needs a GPU and PyTorch; tests/matrix/program runs the same on a small program",
-    "matrix prune site-packages": "needs a GPU and PyTorch; tests/gpu runs the same on a small program",
+    "install.md: pipx": "scripts/release installs the wheel so, and CI runs that",
+    "install.md: uvx": "scripts/release runs the wheel so, and CI runs that",
 }
 # Those that exit with 1, as they are meant to.
-FINDS_A_FAULT = ["matrix diff bitsandbytes", "matrix compare last-night bigger"]
+FINDS_A_FAULT = [
+    "matrix diff bitsandbytes==0.45.5 bitsandbytes==0.46.0 --out",
+    "matrix compare last-night bigger",
+    "matrix inspect dist/*.whl --gpu",
+    "matrix diff bitsandbytes==0.45.5 dist/*.whl --gpu",
+    "-c 'import cufinufft'",
+    "--size-budget 30MB",
+    "--out second-night",
+]
 # What would take gigabytes or minutes gives way to what this machine and its store hold.
 REPLACED = {
     "matrices/cuda11.yaml": "matrices/smoke.yaml",
     "cuda12": "smoke",
-    "cudnn=9.19.0": f"cudnn={stand_ins.installed_cudnn()}",
+    "FROM debian:12-slim": "FROM matrix-base:bookworm",
 }
 EXAMPLES = [example for page in PAGES for example in examples(page)]
 
@@ -49,6 +56,8 @@ def command_for(example: Example, folder: Path) -> str:
         case "ini":
             (folder / "known-losses.txt").write_text(example.text)
             return "matrix diff app.whl app.whl --allow known-losses.txt"
+        case "toml":
+            return stand_ins.use_cibuildwheel(example.text, folder)
         case "cmake":
             return stand_ins.use_cmake(example.text, folder)
     pytest.fail(f"nothing runs an example in {example.language}: add a way, or excuse it")
@@ -59,9 +68,13 @@ def test_example(example: Example, folder_of: Callable[[str], Path]) -> None:
     for part, reason in EXCUSED.items():
         if part in str(example):
             pytest.skip(f"{example}: {reason}")
+    if example.needs_gpu:
+        pytest.skip(str(example))
     folder = folder_of(example.page)
     done = stand_ins.shell(command_for(example, folder), folder)
     assert done.returncode == any(part in str(example) for part in FINDS_A_FAULT), done.stdout + done.stderr
+    if example.text.startswith("export "):
+        (folder / "exports.sh").write_text(example.text)
     assert example.output is None or shows(example.output, done.stdout), done.stdout
 
 
@@ -84,4 +97,4 @@ def test_no_page_shows_output_that_is_not_compared() -> None:
 
 @pytest.mark.parametrize("part", [*EXCUSED, *FINDS_A_FAULT, *REPLACED])
 def test_each_exception_is_still_needed(part: str) -> None:
-    assert any(part in str(example) for example in EXAMPLES)
+    assert any(part in str(example) or part in example.text for example in EXAMPLES)

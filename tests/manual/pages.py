@@ -8,7 +8,12 @@ from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).resolve().parents[2]
 MATRIX = ROOT / "build/bin/matrix"
-PAGES = [ROOT / "README.md", ROOT / "NOTICE.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "NOTICE.md",
+    ROOT / "CHANGELOG.md",
+    *sorted((ROOT / "docs").rglob("*.md")),
+]
 # A line with its continuations, and with the here-document that it opens.
 COMMAND = re.compile(r"^[^#\n].*<<'?(\w+)'?\n(?:.*\n)*?\1$|^[^#\n](?:.*\\\n)*.*", re.MULTILINE)
 # The same after a prompt, and then what it prints.
@@ -23,8 +28,13 @@ class Example:
     # What the page shows as its standard output.
     output: str | None = None
 
+    @property
+    def needs_gpu(self) -> bool:
+        return "  # needs a GPU" in self.text
+
     def __str__(self) -> str:
-        return f"{self.page}: {self.text.splitlines()[0].split('  #')[0].strip()}"
+        first_line = self.text.splitlines()[0].split("  #")[0].strip()
+        return f"{self.page}: {first_line}" + " (needs a GPU)" * self.needs_gpu
 
 
 def blocks(page: Path) -> list[Example]:

@@ -3,10 +3,11 @@
 import functools
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from pages import MATRIX, PAGES, examples
+from pages import MATRIX, PAGES, ROOT, examples
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -40,3 +41,17 @@ def test_commands_and_flags_exist(page: Path) -> None:
         if called := re.match(r"(?:scripts/)?matrix ([a-z][a-z-]*)(.*?)( (--|\||&&|#) |$)", text, re.DOTALL):
             assert f"matrix {called[1]} " in help_of(called[1])
             assert flags_in(called[2]) <= flags_in(help_of(called[1])), text
+
+
+@each_page
+def test_only_the_architecture_sends_a_reader_to_the_source(page: Path) -> None:
+    assert page.name == "ARCHITECTURE.md" or not re.findall(r"\]\([^)]*\.[ch]pp\)", page.read_text())
+
+
+def test_the_reference_is_what_its_script_makes(tmp_path: Path) -> None:
+    subprocess.run([sys.executable, ROOT / "scripts/reference.py", MATRIX, tmp_path], check=True)
+    made, kept = (
+        {page.name: page.read_text() for page in folder.iterdir()}
+        for folder in [tmp_path, ROOT / "docs/reference"]
+    )
+    assert made == kept, "run scripts/reference.py build/bin/matrix docs/reference"

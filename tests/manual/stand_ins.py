@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 from pages import MATRIX, ROOT
@@ -24,6 +25,13 @@ project:
   artifacts: library
   benchmark: {command: "echo 'work: 100 us'"}
 """
+CHECKOUT_PARTS = {
+    "README.md": ["scripts", "matrices"],
+    "choose-a-build.md": ["examples", "reports"],
+    "nightly.md": ["examples"],
+    "project.md": ["examples"],
+    "try-an-upgrade.md": ["examples", "reports"],
+}
 
 
 def shell(script: str, folder: Path) -> subprocess.CompletedProcess[str]:
@@ -33,7 +41,7 @@ def shell(script: str, folder: Path) -> subprocess.CompletedProcess[str]:
     return subprocess.run(
         ["bash", "-eo", "pipefail", "-c", script],
         cwd=folder,
-        env=os.environ | {"PATH": path, "FIXTURE": str(FIXTURE)},
+        env=os.environ | {"PATH": path, "FIXTURE": str(FIXTURE), "BASH_ENV": f"{folder}/exports.sh"},
         capture_output=True,
         text=True,
     )
@@ -42,11 +50,6 @@ def shell(script: str, folder: Path) -> subprocess.CompletedProcess[str]:
 def prepare(script: str, folder: Path) -> None:
     done = shell(script, folder)
     assert done.returncode == 0, done.stdout + done.stderr
-
-
-def installed_cudnn() -> str:
-    header = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "include/cudnn_version.h").read_text()
-    return ".".join(re.findall(r"#define CUDNN_(?:MAJOR|MINOR|PATCHLEVEL) (\d+)", header))
 
 
 def write_tool(folder: Path, name: str, script: str) -> None:
@@ -168,7 +171,7 @@ def deployed_program(folder: Path) -> None:
 
 def lay_out(page: str, folder: Path) -> None:
     """Gives `folder` what the page takes its reader to have, of the checkout too."""
-    for part in {"README.md": ["scripts", "matrices"], "project.md": ["examples"]}.get(page, []):
+    for part in CHECKOUT_PARTS.get(page, []):
         (folder / part).symlink_to(ROOT / part)
     makers = {
         "environments.md": deployed_program,
@@ -180,7 +183,6 @@ def lay_out(page: str, folder: Path) -> None:
         "project.md": own_project,
         "prune.md": own_wheel,
         "report.md": timed_runs,
-        "walkthrough.md": training_program,
     }
     if page in makers:
         makers[page](folder)
@@ -195,6 +197,14 @@ def use_yaml(text: str, folder: Path) -> str:
     rest = "" if "axes" in keys else "axes: {cuda: 11.8, cudnn: 9.10.1, link: [dynamic, minimal]}\n"
     (folder / "example.yaml").write_text(rest + text.replace("sha256: …", "sha256: " + "a" * 64))
     return "matrix plan example.yaml --offline"
+
+
+def use_cibuildwheel(text: str, folder: Path) -> str:
+    """Returns the text's audit command as cibuildwheel would run it, on the wheel in dist/."""
+    with (folder / "pyproject.toml").open("a") as settings:
+        settings.write(text)
+    command: str = tomllib.loads(text)["tool"]["cibuildwheel"]["linux"]["audit-command"]
+    return command.format(wheel="dist/*.whl")
 
 
 def use_cmake(text: str, folder: Path) -> str:

@@ -58,7 +58,8 @@ Table environment_table(const BugReport& report) {
       versions["driver"].at(side) = run.gpu.driver;
     }
     for (const PackageRecord& package : cell.provenance.packages)
-      if (package.source != "installed") versions["package " + package.name].at(side) = package.version;
+      if (package.source != "installed" && package.source != "path")
+        versions["package " + package.name].at(side) = package.version;
     versions["CUDA"].at(side) = cell.provenance.cuda_version;
     versions["cuDNN"].at(side) = cell.provenance.cudnn_version;
     for (const LoadedVersion& loaded : cell.provenance.loaded.value_or(std::vector<LoadedVersion>()))

@@ -46,7 +46,10 @@ class MissingLibraries {
     bundles_cuda_ = std::ranges::any_of(loader.libraries().inputs(), [](const Library* each) {
       return is_nvidia_library(linux_name(each->name));
     });
-    for (const Load& load : loader.loads()) ++alternatives_[alternative_key(*load.root)];
+    for (const Load& load : loader.loads()) {
+      ++alternatives_[alternative_key(*load.root)];
+      if (is_python_module(load.root->name)) ++modules_[load.root->owner];
+    }
     for (const Load& load : loader.loads()) {
       for (const Need& need : load.needs) {
         // Whoever loads one of NVIDIA's wheels finds its files first.
@@ -84,6 +87,15 @@ class MissingLibraries {
     return "";
   }
 
+  // One of a package's several modules that is named after the library, as Numba's tbbpool is after libtbb.
+  bool is_back_end(const Library& module, const std::string& library) const {
+    const std::string stem = lower(plain_stem(library));
+    const std::string file = fs::path(module.name).filename();
+    const std::string own = lower(file.substr(0, file.find('.')));
+    return modules_.at(module.owner) > 1 && stem.starts_with("lib") && stem.size() > 5 &&
+           contains(own, stem.substr(3));
+  }
+
   Gap gap_of(const Load& load, const Need& need, std::string& cure) const {
     const std::string name = linux_name(need.name);
     const bool here = loader_.machine() != nullptr;
@@ -107,7 +119,8 @@ class MissingLibraries {
     if (here) {
       // Importing a package loads its modules. It may well never load a plug-in, or any of several builds.
       const bool is_plain_module =
-          (is_python_module(load.root->name) && alternatives_.at(alternative_key(*load.root)) == 1) ||
+          (is_python_module(load.root->name) && alternatives_.at(alternative_key(*load.root)) == 1 &&
+           !is_back_end(*load.root, name)) ||
           !loader_.libraries().has_python();
       return nvidias || is_plain_module ? Gap::belongs_here : Gap::optional;
     }
@@ -209,6 +222,8 @@ class MissingLibraries {
   const Loader& loader_;
   bool bundles_cuda_ = false;
   std::map<std::string, size_t> alternatives_;
+  // How many Python modules each package has.
+  std::map<std::string, size_t> modules_;
   std::map<std::pair<Gap, std::string>, Absence> absences_;
 };
 

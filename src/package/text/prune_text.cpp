@@ -143,15 +143,14 @@ void add_pruned_files(Document& document, std::vector<prune::PrunedFile> files) 
 }
 
 std::vector<NextStep> prune_steps(const prune::PruneReport& report, const std::string& input, bool proved) {
-  if (!report.out) {
-    const bool for_workload = std::ranges::count(report.findings, "pruned-for-workload", &Problem::kind) > 0;
-    if (for_workload) return help_steps(report.findings);
+  const bool for_workload = std::ranges::count(report.findings, "pruned-for-workload", &Problem::kind) > 0;
+  if (!report.out && for_workload) return help_steps(report.findings);
+  if (!report.out)
     return {{command_with({"matrix", "prune", input}, report.flags, {"--out", "pruned/"}), "writes it"}};
-  }
   const std::string out = short_path(*report.out);
-  if (proved)
-    return {
-        {{"matrix", "prune", input, "--verify", out, "--", "COMMAND"}, "checks the copy on another program"}};
+  if (proved || for_workload)
+    return {{{"matrix", "prune", input, "--verify", out, "--", "COMMAND"},
+             "checks the copy on a program of yours"}};
   if (report.layers || report.leftovers)
     return {{{"matrix", "inspect", out}, "checks that the copy will load"}};
   Lines gpus;

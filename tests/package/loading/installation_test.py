@@ -90,6 +90,17 @@ def test_the_library_path_is_this_machines(monkeypatch: pytest.MonkeyPatch) -> N
     )
 
 
+def test_a_back_end_without_its_library_is_optional() -> None:
+    site = environment("void frame_new() {}")
+    tbb = library(Path("built/libtbb.so.12"), "")
+    library(site / "jit/tbbpool.abi3.so", "void PyInit_tbbpool() {}", tbb)
+    library(site / "jit/_core.abi3.so", "void PyInit__core() {}")
+    describe(site, "jit", "1.0")
+    assert not faults(inspect("venv", *MACHINE))
+    library(site / "jit/_core.abi3.so", "void PyInit__core() {}", tbb)
+    assert "libtbb.so.12" in faults(inspect("venv", *MACHINE))["missing-library"]["summary"]
+
+
 def test_a_bundled_cudnn_needs_the_parts_of_its_own_version() -> None:
     site = environment("void frame_new() {}")
     names = 'const char* part = "libcudnn_ops.so"; unsigned long cudnnGetVersion() { return 80900; }'
