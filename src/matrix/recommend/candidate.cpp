@@ -163,7 +163,7 @@ check::Checks Candidates::check_code(const Candidate& cell, const std::vector<Ar
       // With no targets, PTX will do, and a baseline that runs on fewer GPUs sets no standard. Today's build
       // does.
       const bool excused = gpus.empty() && !check.gpu.empty() &&
-                           (check::GpuSupport(own).covers(parse_arch(check.gpu)) ||
+                           (check::GpuSupport(own).covers(architecture_named(check.gpu).value()) ||
                             (reference != current_ && reach_of(*reference) < cell.reach));
       if (!excused) checks.push_back(std::move(check));
     }

@@ -149,7 +149,9 @@ std::vector<NextStep> inspect_steps(const Summary& summary, const std::vector<Pr
   if (options.inputs.empty()) return {};
   std::vector<NextStep> steps = help_steps(faults);
   if (summary.savings) {
-    const std::vector<NextStep> cuts = cut_steps(*summary.savings, options);
+    // `prune` would refuse a GPU that a file has no code for.
+    const bool prunable = std::ranges::count(faults, "no-code-for-gpu", &Problem::kind) == 0;
+    const std::vector<NextStep> cuts = prunable ? cut_steps(*summary.savings, options) : std::vector<NextStep>();
     steps.insert(options.savings_first ? steps.begin() : steps.end(), cuts.begin(), cuts.end());
   } else if (faults.empty() && summary.distinct_kernels > 0) {
     steps.push_back(summary.gpus.empty()

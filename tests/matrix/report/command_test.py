@@ -140,6 +140,17 @@ def test_gpus_appear_by_the_names_that_were_typed(driver: Driver) -> None:
     assert "at most 2GiB (2.15 GB) shipped" in driver.text(synthetic.example(), "--size-budget=2GiB")
 
 
+@pytest.mark.parametrize(
+    "run",
+    sorted((Path(__file__).parents[3] / "reports").glob("*/results.json")),
+    ids=lambda run: run.parent.name,
+)
+def test_each_published_run_opens(driver: Driver, run: Path) -> None:
+    """One of them has a cell that lacks its baseline's PTX for future GPUs."""
+    assert driver.advice(run)["ship"]
+    assert driver.advice(run, "--gpu=all")["ship"]
+
+
 def test_the_decision_comes_first_and_a_tall_table_is_summed_up(driver: Driver) -> None:
     results = Path(__file__).parents[3] / "reports/cuda11"
     lines = driver.text(results).splitlines()
