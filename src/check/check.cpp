@@ -21,7 +21,7 @@ Check check_budget(const Subject& subject, Gate gate, uint64_t budget) {
                            fmt::format("{}: {} over", ships, format_bytes(*bytes - budget)));
   check.amount = static_cast<double>(*bytes);
   check.problem.bytes = *bytes - budget;
-  check.problem.remedy = "`matrix inspect --savings` says what each cut would save.";
+  check.problem.remedy = "`matrix inspect FILE --savings` says what each cut would save.";
   const auto size_of = [&](const File& file) {
     return !file.counted ? 0 : deflated ? file.deflated_bytes : file.bytes;
   };

@@ -90,6 +90,11 @@ std::string last_lines(std::string_view text, size_t count) {
   return fmt::to_string(fmt::join(first, lines.end(), "\n"));
 }
 
+std::string failure_in_a_line(const std::string& text) {
+  const std::vector<std::string> lines = split(text, '\n');
+  return lines.size() < 2 ? text : lines.front().substr(0, lines.front().find(": ")) + ": " + lines.back();
+}
+
 std::string plain_word(std::string_view word) {
   std::string plain = lower(trim(word));
   std::ranges::replace_if(plain, [](char c) { return c == '_' || c == ' '; }, '-');

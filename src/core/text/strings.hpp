@@ -15,6 +15,8 @@ std::vector<std::string> split(std::string_view text, char separator);
 std::string joined(std::vector<std::string> parts, std::string_view separator = ", ");
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 std::string last_lines(std::string_view text, size_t count);
+// Of "it failed: " and a traceback, those first words and the last line, which names the error.
+std::string failure_in_a_line(const std::string& text);
 
 inline bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;

@@ -86,9 +86,9 @@ Document bisection_document(const Bisection& bisection) {
     // A program's wrong values are told by the call, not by one of its two times.
     const bool of_program = bisection.fault == Fault::wrong &&
                             (bisection.case_name == gpu_time_case || bisection.case_name == wall_time_case);
-    document.attach().paragraph(
-        sentence(fmt::format("With {}{} {}", bad->version, of_program ? "," : ":",
-                             joined({of_program ? "" : bisection.case_name, bad->reason}, ": "))));
+    document.attach().paragraph(sentence(
+        fmt::format("With {}{} {}", bad->version, of_program ? "," : ":",
+                    joined({of_program ? "" : bisection.case_name, failure_in_a_line(bad->reason)}, ": "))));
   }
   document.attach().lines(bisection.notes);
   if (!bisection.repeat.empty())
@@ -105,7 +105,7 @@ Document bisection_document(const Bisection& bisection) {
     constexpr size_t longest = 100;
     table.rows.push_back({std::to_string(trial - bisection.tried.begin() + 1), release,
                           replace_all(name_of(trial->verdict), "-", " "),
-                          shortened(replace_all(trial->reason, "\n", " "), longest)});
+                          shortened(failure_in_a_line(trial->reason), longest)});
   }
   return document.table(table);
 }

@@ -67,6 +67,8 @@ std::string verdict_of(const Row& row, const recommend::Recommendation& advice) 
   const recommend::Obstacle obstacle = cell.obstacles.front();
   const auto check = std::ranges::find(cell.checks, obstacle, &check::Check::reason);
   const auto gpu = check != cell.checks.end() ? architecture_named(check->gpu) : std::nullopt;
+  if (obstacle == recommend::Obstacle::not_timed && advice.references.empty())
+    return "drops a library, so it must be timed";
   if (obstacle != recommend::Obstacle::no_code || !gpu) return recommend::obstacle_phrase(obstacle);
   return (check->problem.kind == "ptx-only-for-gpu" ? "only PTX for " : "no code for ") + gpu_name(*gpu);
 }
@@ -241,10 +243,8 @@ Lines decision_lines(const Results& results, const std::vector<Row>& rows,
   for (const Note& note : notes_of(results, cells)) {
     if (!lines.empty() || note.kind != "status" || (any_built && note.topic != name_of(CellStatus::failed)))
       continue;
-    // A program's error comes last, after its traceback.
-    const Lines said = split(note.text, '\n');
-    std::string reason = said.empty() ? "" : said.front();
-    if (results.program && said.size() > 1) reason = reason.substr(0, reason.find(": ")) + ": " + said.back();
+    const std::string reason =
+        results.program ? failure_in_a_line(note.text) : note.text.substr(0, note.text.find('\n'));
     lines.push_back(fmt::format("{} ({}): {}", note.topic, note.subject, shortened(reason, longest_reason)));
   }
   if (!ruled_out.empty()) lines.push_back(fmt::format("Ruled out: {}.", verdicts_phrase(ruled_out, advice)));
@@ -265,12 +265,10 @@ std::vector<NextStep> report_steps(const recommend::Goal& goal, const Results& r
   if (options.places.empty()) return {};
   if (rows == 0) return {{{"matrix", "doctor"}, "checks the compiler, the containers and the registries"}};
   std::vector<NextStep> steps;
-  if (results.program) {
-    steps.push_back({report({"--out", "report.html"}), "a page with each call and kernel"});
-  } else if (goal.limits.gpus.empty()) {
+  if (!results.program && goal.limits.gpus.empty()) {
     steps.push_back({report({"--gpu", "T4,H100"}), "decides again, for the GPUs that you name"});
   } else {
-    steps.push_back({report({"--size-budget", "pypi-max"}), "decides again, under a size budget"});
+    steps.push_back({report({"--out", "report.html"}), "a page with the charts and all the evidence"});
   }
   if (!options.all && rows > most_cell_rows + 1) steps.push_back({report({"--all"}), "every cell"});
   return steps;

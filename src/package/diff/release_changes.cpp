@@ -134,7 +134,7 @@ void add_release_changes(const Release& reference, const Release& candidate, con
     if (finding.kind == "grew") {
       finding.summary.insert(0, "the upload grew: ");
       finding.cause = "The tables by library and by cause say where.";
-      finding.remedy = "`matrix inspect --savings` says what each cut would save.";
+      finding.remedy = "`matrix inspect FILE --savings` says what each cut would save.";
     } else {
       // An allow-list that accepts every loss has accepted the GPUs that go with them.
       finding.severity = diff.lost == 0 && diff.allowed > 0 ? Severity::note : Severity::error;

@@ -290,9 +290,10 @@ PackageCheck check_package(const binary::Package& package, const check::Subject&
   for (Problem& finding : findings) {
     if (finding.kind != "over-budget") continue;
     finding.remedy =
-        fmt::format("Run `matrix prune {} --size-budget {} --out pruned/`, which drops no GPU unasked.",
+        fmt::format("Run `matrix prune {} --size-budget {}{} --out pruned/`, which drops no GPU unasked.",
                     fs::exists(package.name) ? shell_quote(package.name) : "FILE",
-                    budget_spelling(limits.size_budget.value()));
+                    budget_spelling(limits.size_budget.value()),
+                    limits.driver ? " --driver " + limits.driver->text() : "");
   }
   const auto add = [&](Findings more) { std::ranges::move(more, std::back_inserter(findings)); };
   const Loader loader(package, context);

@@ -1,3 +1,5 @@
+#include <re2/re2.h>
+
 #include "core/text/strings.hpp"
 #include "package/loading/library_kinds.hpp"
 #include "package/loading/load_check.hpp"
@@ -22,6 +24,9 @@ struct Absence {
 int cuda_in(const Load& load) {
   int major = 0;
   for (const Need& need : load.needs) major = std::max(major, need.opened ? 0 : cuda_of_library(need.name));
+  // A package that opens its libraries by name may hold the names of several versions, as cupy-cuda12x does.
+  static const RE2 in_its_name(R"(_cu(?:da)?(1\d))");
+  if (major == 0) RE2::PartialMatch(load.root->owner, in_its_name, &major);
   for (const Need& need : load.needs) major = major > 0 ? major : cuda_of_library(need.name);
   return major;
 }
@@ -34,7 +39,8 @@ bool must_open(const Load& load, const Need& need) {
     return is_part && (need.route == Route::off_path || is_bundled_name(need.user->name));
   const bool found_another = std::ranges::any_of(load.needs, [&](const Need& other) {
     return plain_stem(other.name) == plain_stem(need.name) &&
-           (other.route == Route::search || other.route == Route::loaded_before);
+           (other.route == Route::search || other.route == Route::loaded_before ||
+            (cuda_of_library(other.name) == cuda_in(load) && cuda_of_library(need.name) != cuda_in(load)));
   });
   return !found_another && (vendor->name == "cublas" || vendor->name == "cudnn" ||
                             (vendor->name == "nvrtc" && contains(need.user->name, "nvrtc")));

@@ -1,5 +1,7 @@
 #include "package/prune/budget.hpp"
 
+#include <ranges>
+
 #include <spdlog/spdlog.h>
 
 #include "core/binary/device/drivers.hpp"
@@ -43,6 +45,15 @@ class ChoiceFinder {
   void try_newest(const std::vector<package::Generation>& generations) {
     for (size_t first = 1; first < generations.size(); ++first) {
       if (offer_fewer_gpus(only_for(std::span(generations).subspan(first)))) return;
+    }
+  }
+
+  // The last resort, from the newest GPU down.
+  void try_one_gpu(const PruneReport& whole) {
+    for (const package::ServedGpu& served : whole.serves | std::views::reverse) {
+      if (!choices.empty() || served.reach != Reach::native || options_.gpus.size() == 1) continue;
+      const Arch gpu = architecture_named(served.gpu).value();
+      offer_fewer_gpus(only_for(std::array{package::Generation{gpu, {gpu}}}));
     }
   }
 
@@ -132,6 +143,7 @@ PruneReport fit_budget(Pruning& pruning, const std::string& typed_input, Options
   finder.try_split(served_generations(report));
   finder.try_without_ptx(report);
   finder.try_newest(served_generations(report));
+  finder.try_one_gpu(report);
   report.choices = std::move(finder.choices);
   return report;
 }

@@ -31,7 +31,7 @@ bool can_repack(const binary::FatbinEntry& entry) {
          binary::load<uint64_t>(entry.stored, reserved_field, "an entry") == 0;
 }
 
-size_t repacked_size(binary::Bytes slice, binary::Bytes before) {
+std::string repacked_slice(binary::Bytes slice, binary::Bytes before) {
   // As far back as zstd looks at this level.
   constexpr size_t reach = 4 << 20;
   before.remove_prefix(before.size() - std::min(before.size(), reach));
@@ -40,7 +40,7 @@ size_t repacked_size(binary::Bytes slice, binary::Bytes before) {
   std::string packed(ZSTD_compressBound(slice.size()), '\0');
   const size_t size = ZSTD_compress_usingDict(context.get(), packed.data(), packed.size(), slice.data(),
                                               slice.size(), before.data(), before.size(), zstd_level);
-  return ZSTD_isError(size) != 0 ? slice.size() : size;
+  return ZSTD_isError(size) != 0 ? std::string(slice) : packed.substr(0, size);
 }
 
 std::string repack(const binary::FatbinEntry& entry, binary::EntryUnpacker& unpacker) {

@@ -10,8 +10,8 @@ std::string repack(const binary::FatbinEntry& entry, binary::EntryUnpacker& unpa
 
 // Whether it is stored in a way that is known, and that zstd could improve on.
 bool can_repack(const binary::FatbinEntry& entry);
-// What a slice of an unpacked image adds to the image's size under repack().
-size_t repacked_size(binary::Bytes slice, binary::Bytes before);
+// A slice of an unpacked image, packed much as it would be within the whole.
+std::string repacked_slice(binary::Bytes slice, binary::Bytes before);
 
 // The header of this fatbin, once its entries take so many bytes.
 std::string fatbin_header(binary::Bytes fatbin, uint64_t entry_bytes);

@@ -195,7 +195,10 @@ package::Savings SavingsMeter::savings(const binary::Package& package) const {
     if (is_nvidias(package, file) || file.in_nvidia_base) continue;
     const Weighed& weighed = *files.emplace_back(&file, &files_.at(file.hash)).second;
     savings.uncut_code_bytes -= std::min(savings.uncut_code_bytes, weighed.cuttable_code_bytes);
-    for (const auto& [key, saved] : weighed.cuts) keys.insert(key);
+    for (const auto& [key, saved] : weighed.cuts) {
+      if (key.first != Cut::architecture || std::ranges::count(gpus_, key.second, &Arch::sm) == 0)
+        keys.insert(key);
+    }
   }
   const CutKey unused{Cut::unused, 0};
   const auto saving_of = [&](const CutKey& key) {
@@ -209,7 +212,7 @@ package::Savings SavingsMeter::savings(const binary::Package& package) const {
       // show only a large difference.
       const double gain =
           file->stored_bytes ? static_cast<double>(*file->stored_bytes) - weighed->deflated : 0;
-      if (weighed->exact || std::abs(gain) > weighed->deflated / 10) sum.deflated += gain;
+      if (weighed->exact || std::abs(gain) > weighed->deflated * (rough_ ? 0.1 : 0.01)) sum.deflated += gain;
     }
     package::Saving saving{.cut = key.first,
                            .bytes = whole_number(sum.bytes),

@@ -69,6 +69,40 @@ double deflated_size(Bytes block, Bytes before = {}) {
   return static_cast<double>(deflated(std::string(before).append(block)).size()) - static_cast<double>(known);
 }
 
+// An image can unpack to a hundred megabytes, so slices of the images are drawn, and not whole ones.
+constexpr uint64_t slice_bytes = 512 << 10;
+
+struct ImageSlice {
+  const binary::FatbinEntry* entry = nullptr;
+  uint64_t start = 0;
+  // Its share of the entry's stored bytes, which foretell the packed size better than unpacked ones.
+  uint64_t stored = 0;
+
+  std::string packed() const {
+    binary::EntryUnpacker unpacker;
+    try {
+      unpacker.open(*entry);
+      const Bytes image = unpacker.first(start + slice_bytes);
+      return std::string(entry->stored.begin(), start == 0 ? entry->payload.begin() : entry->stored.begin()) +
+             repacked_slice(image.substr(std::min(start, image.size()), slice_bytes), image.substr(0, start));
+    } catch (const InputError&) {
+      return std::string(entry->stored.substr(0, stored));
+    }
+  }
+};
+
+// Small images are often so alike that deflate finds one's packed bytes again in the next. So a run of them
+// is weighed together, after those before it. Returns its size as packed, and once deflated.
+std::pair<double, double> weigh_run(const std::vector<ImageSlice>& slices, size_t first, size_t end) {
+  constexpr size_t reach = 32 << 10;
+  std::string run;
+  for (size_t index = first; index < end; ++index) run += slices[index].packed();
+  std::string before;
+  for (size_t index = first; end - first > 1 && index > 0 && before.size() < reach; --index)
+    before.insert(0, slices[index - 1].packed());
+  return {run.size(), deflated_size(run, before)};
+}
+
 }  // namespace
 
 Scales::Scales(Bytes file, bool rough) : file_(file), rough_(rough) {}
@@ -93,7 +127,7 @@ std::pair<double, bool> Scales::whole() {
   const auto part = [&](size_t index) {
     return exact ? deflated_size(file_.substr(index * step, step)) : deflated_window(index);
   };
-  return {sum_by_sampling(sizes, part, exact ? 0 : rough_error), exact};
+  return {sum_by_sampling(sizes, part, exact ? 0 : usual_error), exact};
 }
 
 double Scales::saved_without(const std::vector<Range>& ranges) {
@@ -132,43 +166,45 @@ double Scales::saved_without(const std::vector<Range>& ranges) {
   });
 }
 
-// An image can unpack to a hundred megabytes, so slices of the images are drawn, and not whole ones.
 std::pair<double, double> Scales::saved_by_zstd(const std::vector<const binary::FatbinEntry*>& entries) {
-  constexpr uint64_t slice_bytes = 512 << 10;
   std::vector<Range> ranges;
-  std::vector<std::pair<const binary::FatbinEntry*, uint64_t>> slices;
+  std::vector<ImageSlice> slices;
+  // Where each run of slices starts, and its stored size.
+  std::vector<size_t> runs;
   std::vector<uint64_t> sizes;
+  uint64_t in_run = slice_bytes;
   double stored = 0;
   for (const binary::FatbinEntry* entry : entries) {
     const uint64_t unpacked =
         entry->compression == binary::Compression::none ? entry->payload.size() : entry->unpacked_bytes;
     if (!can_repack(*entry) || unpacked == 0 || unpacked > binary::max_image_bytes) continue;
-    const uint64_t offset = entry->payload.data() - file_.data();
-    ranges.push_back({offset, offset + entry->payload.size()});
-    stored += static_cast<double>(entry->payload.size());
+    const uint64_t offset = entry->stored.data() - file_.data();
+    ranges.push_back({offset, offset + entry->stored.size()});
+    stored += static_cast<double>(entry->stored.size());
     for (uint64_t start = 0; start < unpacked; start += slice_bytes) {
-      slices.emplace_back(entry, start);
-      // In stored bytes, which foretell the packed size better than unpacked ones.
-      sizes.push_back(1 + std::min(slice_bytes, unpacked - start) * entry->payload.size() / unpacked);
+      const uint64_t bytes = std::min(slice_bytes, unpacked - start);
+      if (in_run + bytes > slice_bytes) {
+        runs.push_back(slices.size());
+        sizes.push_back(in_run = 0);
+      }
+      in_run += bytes;
+      slices.push_back({entry, start, 1 + bytes * entry->stored.size() / unpacked});
+      sizes.back() += slices.back().stored;
     }
   }
   if (slices.empty()) return {};
-  const auto packed_size = [&](size_t index) {
-    const auto [entry, start] = slices[index];
-    binary::EntryUnpacker unpacker;
-    try {
-      unpacker.open(*entry);
-      const Bytes image = unpacker.first(start + slice_bytes);
-      return static_cast<double>(
-          repacked_size(image.substr(std::min(start, image.size()), slice_bytes), image.substr(0, start)));
-    } catch (const InputError&) {
-      return static_cast<double>(sizes[index]);
-    }
+  runs.push_back(slices.size());
+  std::vector<std::optional<std::pair<double, double>>> weights(sizes.size());
+  const auto weight = [&](size_t run) {
+    if (!weights[run]) weights[run] = weigh_run(slices, runs[run], runs[run + 1]);
+    return weights[run].value();
   };
-  const double packed = sum_by_sampling(sizes, packed_size, rough_ ? any_error : zstd_error);
+  const double in_wheel =
+      sum_by_sampling(sizes, [&](size_t run) { return weight(run).second; }, rough_ ? any_error : zstd_error);
+  const double packed =
+      sum_by_sampling(sizes, [&](size_t run) { return weight(run).first; }, rough_ ? any_error : rough_error);
   std::ranges::sort(ranges, {}, &Range::begin);
-  // Deflating gains nothing on what zstd has packed.
-  return {stored - packed, saved_without(ranges) - packed};
+  return {stored - packed, saved_without(ranges) - in_wheel};
 }
 
 }  // namespace matrix::prune

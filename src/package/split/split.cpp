@@ -105,7 +105,7 @@ class Splitter {
     std::vector<Arch> gpus;
     for (const Generation& part : parts) gpus.insert(gpus.end(), part.gpus.begin(), part.gpus.end());
     if (!made_.contains(gpus)) {
-      spdlog::info("Pruning for {}", label_of(parts));
+      spdlog::info("trying a wheel{}", gpus.empty() ? "" : " from " + gpu_label(gpus.front()) + " on");
       const prune::Options cuts = cuts_for(gpus);
       prune::PrunedWheel pruned = pruner_.prune(cuts);
       require_nothing_lost(pruned.tally, gpus);

@@ -150,6 +150,13 @@ Document diff_document(const Diff& diff, bool list_kernels, const PrintOptions& 
       fmt::format("From {} to {}, the upload goes from {} to {} ({}).", side_text(diff.reference),
                   side_text(diff.candidate), format_bytes(diff.reference.stored_bytes),
                   format_bytes(diff.candidate.stored_bytes), format_byte_change(diff.stored_change)));
+  Lines unserved;
+  for (const auto& [before, after] : diff.drivers) {
+    if (!diff.gpus.empty() && before.reach == Reach::none && after.reach == Reach::none)
+      unserved.push_back(gpu_label(after.gpu));
+  }
+  if (!unserved.empty())
+    document.attach().paragraph(fmt::format("Neither release runs whole on {}.", listed(unserved)));
   add_findings(document, faults);
   document.next(diff_steps(diff, faults, list_kernels, options));
   document.table(driver_table(diff, !of_candidate && !options.all()));

@@ -132,7 +132,7 @@ std::string size_sentence(const Summary& summary) {
   const SystemNeeds& system = summary.system;
   return fmt::format(
       "It takes {}{}, and holds {}.{}", format_bytes(summary.bytes),
-      summary.stored_bytes >= summary.bytes
+      summary.stored_bytes >= summary.bytes || !summary.layers.empty()
           ? ""
           : fmt::format(" unpacked and {} compressed", format_bytes(summary.stored_bytes)),
       summary.distinct_kernels == 0
@@ -151,7 +151,8 @@ std::vector<NextStep> inspect_steps(const Summary& summary, const std::vector<Pr
   if (summary.savings) {
     // `prune` would refuse a GPU that a file has no code for.
     const bool prunable = std::ranges::count(faults, "no-code-for-gpu", &Problem::kind) == 0;
-    const std::vector<NextStep> cuts = prunable ? cut_steps(*summary.savings, options) : std::vector<NextStep>();
+    const std::vector<NextStep> cuts =
+        prunable ? cut_steps(*summary.savings, options) : std::vector<NextStep>();
     steps.insert(options.savings_first ? steps.begin() : steps.end(), cuts.begin(), cuts.end());
   } else if (faults.empty() && summary.distinct_kernels > 0) {
     steps.push_back(summary.gpus.empty()
@@ -168,9 +169,10 @@ std::vector<NextStep> inspect_steps(const Summary& summary, const std::vector<Pr
 
 void add_verdict(Document& document, const Summary& summary, const std::vector<Problem>& faults,
                  const PrintOptions& options, bool brief) {
-  const std::string verdict = faults.empty()
-                                  ? "No fault found in " + summary.name
-                                  : fmt::format("Found {} in {}", faults_phrase(faults), summary.name);
+  const std::string verdict =
+      faults.empty() ? "No fault found in " + summary.name +
+                           (summary.accepted_findings.empty() ? "" : ", but for those that you accepted")
+                     : fmt::format("Found {} in {}", faults_phrase(faults), summary.name);
   if (summary.savings && options.savings_first) {
     document.tone(tone_of(faults)).title(best_cut_text(*summary.savings, summary.name));
     if (!faults.empty()) document.attach().paragraph(fmt::format("It also has {}:", faults_phrase(faults)));

@@ -47,7 +47,8 @@ Lines gpu_lines(const prune::PruneReport& report) {
   const bool future = !report.serves.empty() && report.serves.back().gpu == future_gpus.name();
   const bool future_lost = std::ranges::count(report.lost_gpus, future_gpus.name()) > 0;
   Lines lines = {report.lost_gpus.empty()
-                     ? "Every GPU that it ran on still runs it."
+                     ? fmt::format("Every GPU that it ran on still runs it{}.",
+                                   report.raised_drivers.empty() ? "" : ", but some need a newer driver")
                      : fmt::format("It no longer runs on {}.", all_labels(report.lost_gpus))};
   if (future_lost && !report.gpus.empty())
     lines.push_back(fmt::format("To keep the PTX for future GPUs, name the last GPU as {}+PTX.",
@@ -115,7 +116,7 @@ std::string over_budget_text(const prune::PruneReport& report, const std::string
                                  budget_text(report.size_budget.value())));
   if (report.choices.value().empty())
     return document.attach()
-        .paragraph("Keeping fewer GPUs would not be enough.")
+        .paragraph("Even the code for one GPU would not fit.")
         .next({{{"matrix", "inspect", input, "--savings"}, "what takes the room"}})
         .text();
   document.paragraph("These would fit:").attach();
@@ -153,11 +154,14 @@ std::vector<NextStep> prune_steps(const prune::PruneReport& report, const std::s
              "checks the copy on a program of yours"}};
   if (report.layers || report.leftovers)
     return {{{"matrix", "inspect", out}, "checks that the copy will load"}};
+  Lines limits;
   Lines gpus;
   for (const std::string& gpu : report.gpus) gpus.push_back(as_typed(gpu));
-  return {{command_with({"matrix", "diff", input, out},
-                        gpus.empty() ? Lines() : Lines{"--gpu", joined(gpus, ",")}, {}),
-           "compares the two, kernel by kernel"}};
+  if (!gpus.empty()) limits = {"--gpu", joined(gpus, ",")};
+  Version driver;
+  for (const ServedGpu& gpu : report.raised_drivers) driver = std::max(driver, Version::of(gpu.least_driver));
+  if (!report.raised_drivers.empty()) limits.insert(limits.end(), {"--driver", driver.text()});
+  return {{command_with({"matrix", "diff", input, out}, limits, {}), "compares the two, kernel by kernel"}};
 }
 
 const char* proof_word(check::Outcome outcome) {

@@ -70,7 +70,7 @@ def test_a_healthy_environment_takes_a_few_lines() -> None:
     done = subprocess.run([MATRIX, "inspect", "venv", *MACHINE, "--check"], capture_output=True, text=True)
     assert done.returncode == 0
     assert done.stdout.startswith("venv should run here: A100, driver 615")
-    assert len(done.stdout.splitlines()) <= 4
+    assert len(done.stdout.splitlines()) <= 5
 
 
 def test_both_packages_of_a_missing_symbol_are_named() -> None:
@@ -99,6 +99,14 @@ def test_a_back_end_without_its_library_is_optional() -> None:
     assert not faults(inspect("venv", *MACHINE))
     library(site / "jit/_core.abi3.so", "void PyInit__core() {}", tbb)
     assert "libtbb.so.12" in faults(inspect("venv", *MACHINE))["missing-library"]["summary"]
+
+
+def test_of_several_versions_only_the_packages_own_is_asked_for() -> None:
+    site = environment("void frame_new() {}")
+    names = 'const char *older = "libnvrtc.so.11.2", *newer = "libnvrtc.so.12"; void PyInit_nvrtc() {}'
+    library(site / "arrays_cuda12x/nvrtc.abi3.so", names)
+    describe(site, "arrays_cuda12x", "1.0")
+    assert faults(inspect("venv", *MACHINE))["missing-library"]["summary"].startswith("libnvrtc.so.12 is not")
 
 
 def test_a_bundled_cudnn_needs_the_parts_of_its_own_version() -> None:
