@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Times the commands on a small and a large input, and prints the table of docs/benchmarks.md.
 
-It needs pip, uv and the registries, and no GPU. Each figure is one run of the whole process, with its files in
-the page cache.
+It needs pip, uv and the registries, and no GPU. Each figure is one run of the whole process, with its
+files in the page cache.
 """
 
 import json

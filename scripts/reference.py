@@ -47,8 +47,9 @@ def flag_row(flag: Json) -> list[str]:
 
 def commands_page(commands: list[Json]) -> Iterator[str]:
     yield (
-        "`matrix help COMMAND` prints the same entries. Every command also takes `-q` to log only warnings and "
-        "errors, and `-v` to log each step. [Output and exit status](../results.md) apply to all of them."
+        "`matrix help COMMAND` prints the same entries. Every command also takes `-q` to log only "
+        "warnings and errors, and `-v` to log each step. [Output and exit status](../results.md) apply to "
+        "all of them."
     )
     yield table(
         ["command", "what it does"], ([f"[{c['name']}](#{c['name']})", prose(c["summary"])] for c in commands)
@@ -64,8 +65,8 @@ def commands_page(commands: list[Json]) -> Iterator[str]:
 
 def findings_page(findings: list[Json]) -> Iterator[str]:
     yield (
-        "`matrix help FINDING` prints the same entries. An error fails `inspect --check`, `diff` and the gates. "
-        "A warning fails only `inspect --check`, and a note fails nothing."
+        "`matrix help FINDING` prints the same entries. An error fails `inspect --check`, `diff` and the "
+        "gates. A warning fails only `inspect --check`, and a note fails nothing."
     )
     for group in dict.fromkeys(finding["group"] for finding in findings):
         yield f"## {group}"
@@ -143,9 +144,10 @@ def type_of(node: Json) -> str:
 def json_page() -> Iterator[str]:
     root = json.loads((SCHEMAS / "output.json").read_text())
     yield (
-        "With `--format json`, a command prints one of these objects. Sizes are in bytes, and a name that ends in "
-        "`_us` is a time in microseconds. What was not measured is absent. Later releases add fields, so ignore "
-        "those that you do not know. [The schema](../../data/schemas/output.json) has the same entries."
+        "With `--format json`, a command prints one of these objects. Sizes are in bytes, and a name that "
+        "ends in `_us` is a time in microseconds. What was not measured is absent. Later releases add "
+        "fields, so ignore those that you do not know. [The schema](../../data/schemas/output.json) has the "
+        "same entries."
     )
     yield table(
         ["command", "prints"], ([f"`{name}`", type_of(node)] for name, node in root["properties"].items())
@@ -177,7 +179,8 @@ def main(matrix: str, folder: str) -> None:
         (
             "limits",
             "Limits of a package",
-            "`inspect` and `diff` read these from `[tool.matrix]` in `pyproject.toml`, or from the file of `--config`.",
+            "`inspect` and `diff` read these from `[tool.matrix]` in `pyproject.toml`, or from the file of "
+            "`--config`.",
         ),
     ]:
         pages[name] = page(title, f"data/schemas/{name}.json", keys_page(f"{name}.json", introduction))

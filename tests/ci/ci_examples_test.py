@@ -86,7 +86,8 @@ def test_a_pull_request_is_compared_with_the_merges_parent(project: Project) -> 
         git init --quiet --initial-branch main new && cd new && mkdir -p ci tools/matrix/scripts
         cp ../matrix tools/matrix/scripts
         echo '{axes: {kind: a}, backend: host, gates: {growth: 1%},
-               project: {source: ., build: "head -c $(cat size) /dev/zero >library", artifacts: library}}' >ci/nightly.yaml
+               project: {source: ., build: "head -c $(cat size) /dev/zero >library", artifacts: library}
+              }' >ci/nightly.yaml
         echo 1000 >ci/size && git add . && git commit --quiet -m start && git branch request
         echo 2000 >ci/size && git commit --quiet -am "main grows"
         git checkout --quiet request && touch notes && git add notes && git commit --quiet -m request

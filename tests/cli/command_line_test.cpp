@@ -47,7 +47,7 @@ TEST(CommandLine, HelpGroupsTheCommandsAndShowsOneFlagForOneIdea) {
     const std::string help = run_matrix({"help", command}).output;
     EXPECT_EQ(help, run_matrix({command, "--help"}).output);
     EXPECT_THAT(help, AllOf(HasSubstr("--gpu GPU"), HasSubstr("--format FORMAT"), HasSubstr("-o, --out ")));
-    EXPECT_THAT(help, HasSubstr("Short for --format json"));
+    EXPECT_THAT(help, HasSubstr("short for --format json"));
   }
 }
 

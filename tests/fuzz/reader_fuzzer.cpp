@@ -3,6 +3,7 @@
 
 #include "core/binary/device/cubin_start.hpp"
 #include "core/system/files.hpp"
+#include "package/inspect/size_map.hpp"
 #include "package/prune/savings_meter.hpp"
 #include "package/text/package_text.hpp"
 
@@ -36,12 +37,17 @@ void read_as_container(Bytes bytes) {
   static const TemporaryFolder folder;
   write_file(folder / "input.tar", bytes);
   prune::SavingsMeter meter;
-  const Package package = read_package("input", {folder / "input.tar"}, Depth::kernels, meter.visitor());
+  package::SizeMap sizes;
+  const auto weigh = [&](uint64_t hash, Bytes file, const Inventory& inventory) {
+    meter.visitor()(hash, file, inventory);
+    sizes.visitor()(hash, file, inventory);
+  };
+  const Package package = read_package("input", {folder / "input.tar"}, Depth::kernels, weigh);
   meter.savings(package);
   uint64_t sum = 0;
   for (const auto& file : package.files) sum += file.bytes;
   require(sum == package.bytes());
-  summary_html(summarise(package, {.limits = {.driver = Version{{525}}}}), {});
+  summary_html(summarise(package, {.limits = {.driver = Version{{525}}}}), sizes.views(package), {});
 }
 
 void read_linkage_of(Bytes bytes) {

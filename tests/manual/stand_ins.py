@@ -6,9 +6,9 @@ import re
 import shutil
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 
+import tomllib
 from pages import MATRIX, ROOT
 
 FIXTURE = ROOT / "build/fixture/8.9.7/lib"

@@ -248,7 +248,7 @@ std::string gpu_name(Arch arch) {
 }
 
 std::string gpu_label(Arch arch) {
-  const std::string name = gpu_name(arch);
+  std::string name = gpu_name(arch);
   if (name == arch.name() || arch == future_gpus) return name;
   const std::string typed = as_typed(arch.name());
   return fmt::format("{} ({})", name, parse_arch_number(typed) ? typed : arch.name());

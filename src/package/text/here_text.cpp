@@ -53,6 +53,9 @@ Document here_document(const Summary& summary, const PrintOptions& options, bool
         return contains(each.path, "-packages/");
       });
   if (in_a_sentence && !loaded.empty()) document.attach().paragraph(loaded_sentence(loaded));
+  if (faults.empty() && (!in_a_sentence || loaded.empty()))
+    document.attach().paragraph(
+        "No fault was found in its libraries, its GPU code or the driver that it needs.");
   std::vector<NextStep> steps = help_steps(faults);
   if (!options.all())
     steps.push_back(

@@ -4,9 +4,9 @@ import csv
 import io
 import json
 import math
+from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
-from pathlib import Path
 
 import pytest
 import synthetic

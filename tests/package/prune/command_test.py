@@ -55,7 +55,8 @@ MODULE = "import ctypes, os\nwork = ctypes.CDLL(os.path.dirname(__file__) + '/li
 def test_a_stripped_copy_of_npp_is_known_by_its_kernels(tmp_path: Path) -> None:
     (tmp_path / "npp.cu").write_text(
         "struct NppiSize { int width; };\n"
-        "template <typename T> __global__ void ForEachPixelNaiveInLargeImage(T* v, NppiSize s) { *v = s.width; }\n"
+        "template <typename T>\n"
+        "__global__ void ForEachPixelNaiveInLargeImage(T* v, NppiSize s) { *v = s.width; }\n"
         "template __global__ void ForEachPixelNaiveInLargeImage(float*, NppiSize);\n"
     )
     flags = ["-shared", "-Xcompiler=-fPIC,-fvisibility=hidden", "-Xlinker=-s", "-arch=sm_80", "-cudart=none"]
