@@ -31,6 +31,7 @@ FINDS_A_FAULT = [
 REPLACED = {
     "matrices/cuda11.yaml": "matrices/smoke.yaml",
     "cuda12": "smoke",
+    "local --only cudnn=9.19.0": f"local --only cudnn={stand_ins.installed_cudnn()}",
     "FROM debian:12-slim": "FROM matrix-base:bookworm",
 }
 EXAMPLES = [example for page in PAGES for example in examples(page)]

@@ -52,6 +52,11 @@ def prepare(script: str, folder: Path) -> None:
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def installed_cudnn() -> str:
+    header = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "include/cudnn_version.h").read_text()
+    return ".".join(re.findall(r"#define CUDNN_(?:MAJOR|MINOR|PATCHLEVEL) (\d+)", header))
+
+
 def write_tool(folder: Path, name: str, script: str) -> None:
     (folder / "tools").mkdir(exist_ok=True)
     (folder / "tools" / name).write_text(f"#!/bin/sh\n{script}\n")
