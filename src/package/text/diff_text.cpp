@@ -77,7 +77,7 @@ Table driver_table(const Diff& diff, bool only_changes) {
                : fmt::format("{}, with driver {} ({})", runs_text(row), drivers_text(row), row.reason);
   };
   Table table{only_changes ? "GPUs and drivers that changed" : "GPUs and drivers",
-              {"GPU", "ran it before", "runs it now"}};
+              {"GPU", "what it got before", "what it gets now"}};
   for (const auto& [before, after] : diff.drivers) {
     if (!only_changes || before.reach != after.reach || before.least_driver != after.least_driver)
       table.rows.push_back({gpu_label(after.gpu), told(before), told(after)});

@@ -8,11 +8,12 @@ namespace matrix::package {
 
 std::string runs_text(const DriverRow& row) {
   if (row.reach == Reach::none)
-    return row.file.empty() ? "no: no code for it"
-                            : fmt::format("no: no code for it in {}", count_of(row.files, "file"));
-  if (!row.has_a_driver()) return fmt::format("no: its drivers end at {}", row.last_driver.value_or(""));
-  return row.reach == Reach::native ? "yes"
-                                    : fmt::format("yes, but only PTX in {}", count_of(row.files, "file"));
+    return row.file.empty() ? "no code" : "no code in " + count_of(row.files, "file");
+  if (!row.has_a_driver())
+    return fmt::format("code, but its drivers end at {}", row.last_driver.value_or(""));
+  return row.reach == Reach::native
+             ? "cubins, ready to run"
+             : fmt::format("only PTX in {}, compiled at first use", count_of(row.files, "file"));
 }
 
 std::string drivers_text(const DriverRow& row) {

@@ -90,7 +90,8 @@ Table layer_table(const Summary& summary) {
 }
 
 Table driver_table(const Summary& summary, bool names_files) {
-  Table table{"GPUs and drivers", {"GPU", "runs it", "driver", "the driver is set by", ">code built for it"}};
+  Table table{"GPUs and drivers",
+              {"GPU", "what it gets", "driver", "the driver is set by", ">code built for it"}};
   for (const DriverRow& row : summary.drivers) {
     uint64_t bytes = 0;
     for (const SmSummary& sm : summary.by_sm) {
